@@ -1,0 +1,1 @@
+"""Run each benchmark from the repository's root: python -m benchmarks.NAME."""

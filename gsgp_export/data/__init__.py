@@ -1,0 +1,1 @@
+"""Reading tables, and the schema that says what their columns mean."""

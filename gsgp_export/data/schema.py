@@ -1,0 +1,35 @@
+"""What a model's columns mean. The schema travels in the model file and in every export."""
+
+from typing import Literal
+
+import msgspec
+
+Kind = Literal["number", "category", "date", "time"]
+
+
+class Column(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One input. A date is days since 1970-01-01 UTC, a time is hours, a category is an index."""
+
+    name: str
+    kind: Kind = "number"
+    # The training range and median; None for a category, or a formula imported without data.
+    low: float | None = None
+    high: float | None = None
+    fill: float | None = None
+    categories: tuple[str, ...] = ()
+    frequencies: tuple[float, ...] = ()
+
+
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
+    columns: tuple[Column, ...]
+    target: str = "y"
+    # The target's standard deviation in training, which tolerances are measured against.
+    target_spread: float | None = None
+    # Numbers that mark a gap, besides NaN.
+    missing: tuple[float, ...] = ()
+    # False where the names are ours (x1, x2, ...), so that columns are matched by position.
+    named: bool = True
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]

@@ -1,0 +1,1 @@
+"""The training methods, and the operator history that they record."""

@@ -1,0 +1,1 @@
+"""The default method: guided geometric mutation, least squares and Adam."""

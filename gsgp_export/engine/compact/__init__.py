@@ -1,0 +1,1 @@
+"""The search for small formulas and exact laws."""

@@ -1,0 +1,65 @@
+"""The operator history: how each individual came from its parents and from random trees."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+
+from gsgp_export.expr.graph import Builder, Node
+
+
+class Step(msgspec.Struct, frozen=True, array_like=True):
+    """One individual: `offset + sum(share * parent) + sum(weight * tree)`.
+
+    Parents are earlier steps, and trees are nodes of the history. Coefficients and the constants
+    inside trees are as training left them; a tree that was removed has weight 0. With a `mask`
+    tree R the step is the original crossover, `share1*R*parent1 + share2*(1 - R)*parent2`.
+    """
+
+    operator: Literal["birth", "mutation", "crossover"]
+    parents: tuple[int, ...] = ()
+    shares: tuple[float, ...] = ()
+    trees: tuple[int, ...] = ()
+    weights: tuple[float, ...] = ()
+    offset: float = 0.0
+    mask: int | None = None
+
+
+class History(msgspec.Struct, frozen=True):
+    n_inputs: int
+    nodes: tuple[Node, ...]
+    steps: tuple[Step, ...]
+
+
+class Recorder:
+    """Writes a history. Make trees with `builder`; each method returns the new individual."""
+
+    def __init__(self, n_inputs: int) -> None:
+        self.builder = Builder(n_inputs)
+        self._steps: list[Step] = []
+
+    def birth(self, terms: Iterable[tuple[float, int]] = (), offset: float = 0.0) -> int:
+        weights, trees = _unzip(terms)
+        return self._add(Step("birth", (), (), trees, weights, float(offset)))
+
+    def mutation(self, parent: int, terms: Iterable[tuple[float, int]]) -> int:
+        """`parent` plus each (mutation step, tree) term."""
+        weights, trees = _unzip(terms)
+        return self._add(Step("mutation", (int(parent),), (1.0,), trees, weights))
+
+    def crossover(self, terms: Iterable[tuple[float, int]], mask: int | None = None) -> int:
+        """The sum of the (share, parent) terms."""
+        shares, parents = _unzip(terms)
+        return self._add(Step("crossover", parents, shares, mask=mask))
+
+    def history(self) -> History:
+        return History(self.builder.n_inputs, tuple(self.builder.nodes), tuple(self._steps))
+
+    def _add(self, step: Step) -> int:
+        self._steps.append(step)
+        return len(self._steps) - 1
+
+
+def _unzip(terms: Iterable[tuple[float, int]]) -> tuple[tuple[float, ...], tuple[int, ...]]:
+    pairs: Sequence[tuple[float, int]] = list(terms)
+    return tuple(float(factor) for factor, _ in pairs), tuple(int(item) for _, item in pairs)

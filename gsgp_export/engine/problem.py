@@ -1,0 +1,107 @@
+"""What every method is given, and what it hands back."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gsgp_export.arrays import Floats, Ints
+from gsgp_export.data.schema import Schema
+from gsgp_export.engine.history import History
+from gsgp_export.expr.graph import Builder
+
+
+class Feature(NamedTuple):
+    """A numeric input, or the 0/1 mark of one level of a category."""
+
+    column: int
+    level: int | None = None
+
+    def node(self, builder: Builder) -> int:
+        if self.level is None:
+            return self.column
+        return builder.apply("equal", self.column, builder.const(self.level))
+
+
+def features_of(schema: Schema) -> list[Feature]:
+    return [
+        Feature(position, level)
+        for position, column in enumerate(schema.columns)
+        for level in (range(len(column.categories)) if column.kind == "category" else [None])
+    ]
+
+
+def feature_values(schema: Schema, features: Sequence[Feature], X: Floats) -> Floats:
+    """One row for each feature, in the user's units, with gaps filled as `predict` fills them."""
+    values = np.empty((len(features), len(X)))
+    for row, (position, level) in zip(values, features, strict=True):
+        column, cells = schema.columns[position], X[:, position]
+        row[:] = cells if level is None else cells == level
+        row[np.isnan(cells)] = column.fill if level is None else column.frequencies[level]
+    return values
+
+
+@dataclass(frozen=True)
+class Problem:
+    n_inputs: int
+    features: Sequence[Feature]
+    # Finite float64, shaped (features, rows).
+    values: Floats
+    target: Floats
+    # Positive, with mean 1.
+    weights: Floats
+    # Rows with the same code, duplicates or one subject's, stay on one side of every split.
+    units: Ints
+    # Where given, validation rows must be later than the rows fitted.
+    order: Floats | None = None
+    # Rows whose error is logged in the learning curve. They never steer the search.
+    test_values: Floats | None = None
+    test_target: Floats | None = None
+
+
+@dataclass
+class Control:
+    """The seed, the clock and the progress display of one fit."""
+
+    seed: int = 0
+    n_jobs: int | None = None
+    # On the scale of time.monotonic. Ctrl-C moves it into the past.
+    deadline: float = math.inf
+    # Called with the share of the work that is done.
+    progress: Callable[[float], None] = lambda done: None
+
+    def expired(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+
+class CurvePoint(NamedTuple):
+    step: int
+    train_rmse: float | None
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+
+
+class Candidate(NamedTuple):
+    """A step of the history that is worth keeping as a formula."""
+
+    individual: int
+    validation_rmse: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: History
+    # The trade-off between size and error, or just the best individual.
+    candidates: Sequence[Candidate]
+    # The position in `candidates` of the one to use by default.
+    chosen: int
+    # What the engine itself computed for the chosen individual on the training rows.
+    outputs: Floats
+    curve: Sequence[CurvePoint]
+    notices: Sequence[str] = ()
+    distrusted_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+    # JSON text from which the same method can carry on.
+    checkpoint: str | None = None

@@ -1,0 +1,1 @@
+"""Operators, the flat shared-node graph, and its evaluation."""

@@ -1,0 +1,101 @@
+"""The formula as a flat list of nodes in which equal subtrees are shared."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+
+class Node(NamedTuple):
+    """One operation on earlier nodes.
+
+    Besides the operators in the table there are three kinds of node: "input", whose position is
+    its column; "const", with `values = (value,)`; and "sum", with `values = (offset, *weights)`.
+    """
+
+    op: str
+    args: tuple[int, ...] = ()
+    values: tuple[float, ...] = ()
+
+
+INPUT = Node("input")
+
+
+class Graph(msgspec.Struct, frozen=True):
+    """The first `n_inputs` nodes are the inputs, and arguments always precede their users."""
+
+    n_inputs: int
+    nodes: tuple[Node, ...]
+    output: int
+
+
+def reachable(nodes: Sequence[Node], roots: Iterable[int]) -> list[int]:
+    """The roots and every node that they depend on, in order."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        for arg in nodes[pending.pop()].args:
+            if arg not in seen:
+                seen.add(arg)
+                pending.append(arg)
+    return sorted(seen)
+
+
+class Builder:
+    """Makes nodes, handing back the existing one for a repeat. Input `i` is node `i`."""
+
+    def __init__(self, n_inputs: int) -> None:
+        self.n_inputs = n_inputs
+        self.nodes: list[Node] = [INPUT] * n_inputs
+        self._positions: dict[Node, int] = {}
+
+    def add(self, node: Node) -> int:
+        position = self._positions.setdefault(node, len(self.nodes))
+        if position == len(self.nodes):
+            self.nodes.append(node)
+        return position
+
+    def const(self, value: float) -> int:
+        return self.add(Node("const", (), (float(value),)))
+
+    def sum(self, terms: Iterable[tuple[float, int]], offset: float = 0.0) -> int:
+        """`offset` plus each (weight, node) term."""
+        pairs = list(terms)
+        if not pairs:
+            return self.const(offset)
+        weights, args = zip(*pairs, strict=True)
+        if offset == 0 and weights == (1,):
+            return args[0]
+        return self.add(Node("sum", tuple(map(int, args)), (float(offset), *map(float, weights))))
+
+    def apply(self, op: str, *args: int) -> int:
+        if op in _SIGNS:
+            return self.sum(zip(_SIGNS[op], args, strict=True))
+        return self.add(Node(op, tuple(map(int, args))))
+
+    def copy(
+        self, nodes: Sequence[Node], roots: Sequence[int], inputs: Sequence[int] | None = None
+    ) -> list[int]:
+        """Copy subtrees here, reading input `i` from node `inputs[i]`. Returns the new roots."""
+        moved: dict[int, int] = {}
+        for position in reachable(nodes, roots):
+            node = nodes[position]
+            if node.op == "input":
+                moved[position] = position if inputs is None else inputs[position]
+            else:
+                args = tuple(moved[arg] for arg in node.args)
+                moved[position] = self.add(Node(node.op, args, node.values))
+        return [moved[root] for root in roots]
+
+    def inline(self, graph: Graph, inputs: Sequence[int] | None = None) -> int:
+        return self.copy(graph.nodes, [graph.output], inputs)[0]
+
+    def graph(self, output: int) -> Graph:
+        """The graph of one node, without the nodes that it does not use."""
+        kept = Builder(self.n_inputs)
+        [root] = kept.copy(self.nodes, [output])
+        return Graph(self.n_inputs, tuple(kept.nodes), root)
+
+
+# These operators are weighted sums, and a graph holds them as such.
+_SIGNS = {"add": (1.0, 1.0), "sub": (1.0, -1.0), "neg": (-1.0,)}

@@ -1,0 +1,34 @@
+"""Error measures."""
+
+import msgspec
+import numpy as np
+
+from gsgp_export.arrays import Floats
+
+
+class Scores(msgspec.Struct, frozen=True):
+    rows: int
+    rmse: float
+    mae: float
+    # None where the target is constant.
+    r2: float | None
+    p95_error: float
+    max_error: float
+
+
+def rmse(errors: Floats, weights: Floats | None = None) -> float:
+    return float(np.sqrt(np.average(np.square(errors), weights=weights)))
+
+
+def score(actual: Floats, predicted: Floats, weights: Floats | None = None) -> Scores:
+    errors = np.abs(predicted - actual)
+    error = rmse(errors, weights)
+    spread = rmse(actual - np.average(actual, weights=weights), weights)
+    return Scores(
+        rows=len(actual),
+        rmse=error,
+        mae=float(np.average(errors, weights=weights)),
+        r2=1 - (error / spread) ** 2 if np.ptp(actual) > 0 and spread > 0 else None,
+        p95_error=float(np.quantile(errors, 0.95, weights=weights, method="inverted_cdf")),
+        max_error=float(errors.max()),
+    )

@@ -1,0 +1,1 @@
+"""The HTTP server. It needs only an ONNX file."""

@@ -1,0 +1,1 @@
+"""Reconstruction, conversion to and from sympy, and simplification."""

@@ -1,0 +1,1 @@
+"""The Python, C and ONNX exports, and the check that compares them with predict."""
