@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,3 +105,9 @@ class Outcome:
     distrusted_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
     # JSON text from which the same method can carry on.
     checkpoint: str | None = None
+
+
+class Method(NamedTuple):
+    # A frozen dataclass whose fields are the options that apply to the method.
+    settings: type
+    run: Callable[[Problem, Any, Control], Outcome]
