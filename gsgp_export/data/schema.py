@@ -18,6 +18,8 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     fill: float | None = None
     categories: tuple[str, ...] = ()
     frequencies: tuple[float, ...] = ()
+    # How the training table wrote dates such as 01/02/2024, where it wrote any.
+    day_first: bool | None = None
 
 
 class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -29,6 +31,11 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     missing: tuple[float, ...] = ()
     # False where the names are ours (x1, x2, ...), so that columns are matched by position.
     named: bool = True
+    # Words that mark a gap, besides the usual ones.
+    missing_words: tuple[str, ...] = ()
+    # The training table's columns in order, unless they were the inputs and then the target.
+    # A file without a header is read by it.
+    layout: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:

@@ -1,0 +1,202 @@
+"""Rows in any of the usual Python shapes, as the float64 matrix that a formula reads."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.data import dates
+from gsgp_export.data.cells import Cells, Spelling, convert, is_numeric, located, row_number
+from gsgp_export.data.columns import input_positions
+from gsgp_export.data.frames import frame_names, is_frame, series_cells
+from gsgp_export.data.numerals import is_number
+from gsgp_export.data.schema import Column, Schema
+from gsgp_export.data.text import listing, quote
+from gsgp_export.errors import GSGPError
+
+_PLAIN = {float, int, bool, type(None)}
+
+
+def encode(schema: Schema, X: Any) -> Floats:
+    """One column per input, with NaN for a gap or an unseen category. X is never changed.
+
+    X is an array, nested lists, a DataFrame, a dict of columns, a list of row dicts, or one row
+    dict. Named columns are matched by name, and their categories are text. In a matrix of numbers
+    a category is its index.
+    """
+    if isinstance(X, np.ndarray):
+        matrix = _from_array(schema, X)
+    elif isinstance(X, list | tuple):
+        by_name = X and isinstance(X[0], Mapping)
+        matrix = _from_row_dicts(schema, X) if by_name else _from_lists(schema, X)
+    elif isinstance(X, Mapping):
+        matrix = _from_column_dict(schema, X)
+    elif is_frame(X):
+        matrix = _from_frame(schema, X)
+    elif hasattr(X, "to_pandas"):
+        matrix = _from_frame(schema, X.to_pandas())
+    else:
+        matrix = _from_array(schema, X.toarray() if hasattr(X, "toarray") else np.asarray(X))
+    _refuse_infinity(schema, matrix)
+    return without_markers(schema, matrix)
+
+
+def without_markers(schema: Schema, matrix: Floats) -> Floats:
+    """The matrix with NaN for the numbers that mark a gap."""
+    if not schema.missing:
+        return matrix
+    numeric = [column.kind != "category" for column in schema.columns]
+    return np.where(np.isin(matrix, schema.missing) & numeric, np.nan, matrix)
+
+
+def day_order(column: Column, cells: Cells) -> bool | None:
+    """Whether the day comes first in these dates: as they show, or else as in training."""
+    if column.kind != "date":
+        return None
+    shown = dates.shown_order(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
+    return column.day_first if shown is None else shown
+
+
+def _from_array(schema: Schema, X: np.ndarray) -> Floats:
+    if X.dtype.names:
+        return _from_column_dict(schema, {name: X[name] for name in X.dtype.names})
+    _check_shape(schema, X.shape)
+    if X.dtype.kind not in "fiub":
+        columns = zip(schema.columns, np.asarray(X).T, strict=True)
+        return _from_columns(schema, [_labelled(*pair) for pair in columns], len(X))
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    matrix = np.asarray(X, dtype=np.float64)
+    positions = [k for k, column in enumerate(schema.columns) if column.kind == "category"]
+    if positions:
+        _refuse_infinity(schema, matrix)
+        indices = matrix[:, positions]
+        counts = [len(schema.columns[k].categories) for k in positions]
+        valid = (indices >= 0) & (indices < counts) & (indices == np.floor(indices))
+        if not valid.all():
+            matrix = matrix.copy()
+            matrix[:, positions] = np.where(valid, indices, np.nan)
+    return matrix
+
+
+def _labelled(column: Column, cells: np.ndarray) -> Cells:
+    """Beside text, a number is still a category's index, unless the levels are numbers too."""
+    if column.kind != "category" or any(map(is_number, column.categories)):
+        return cells
+    labels = dict(enumerate(column.categories))
+    return [labels.get(cell, cell) if is_numeric(cell) else cell for cell in cells]
+
+
+def _from_lists(schema: Schema, rows: Sequence[Any]) -> Floats:
+    width = len(schema.columns)
+    if not rows or not isinstance(rows[0], list | tuple | np.ndarray):
+        _check_shape(schema, (len(rows),) if rows else (0, width))
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list | tuple | np.ndarray) or len(row) != width:
+            raise GSGPError(f"Row {number} is {quote(row)}, but {_needs(schema)}.")
+    cells = list(chain.from_iterable(rows))
+    numbers = _plain(cells)
+    flat = np.fromiter(cells, object, len(cells)) if numbers is None else numbers
+    return _from_array(schema, flat.reshape(len(rows), width))
+
+
+def _from_row_dicts(schema: Schema, rows: Sequence[Any]) -> Floats:
+    names = schema.names
+    try:
+        columns = [list(map(itemgetter(name), rows)) for name in names]
+    except (LookupError, TypeError):
+        columns = list(map(list, zip(*_loosely_matched(schema, rows), strict=True)))
+    return _from_columns(schema, columns, len(rows))
+
+
+def _loosely_matched(schema: Schema, rows: Sequence[Any]) -> list[list[Any]]:
+    positions: dict[tuple[Any, ...], list[int]] = {}
+    matched = []
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise GSGPError(f"Row {number} is {quote(row)}. Give names to all rows or to none.")
+        keys, values = tuple(row), list(row.values())
+        if keys not in positions:
+            try:
+                positions[keys] = input_positions(schema, list(map(str, keys)))
+            except GSGPError as error:
+                raise GSGPError(f"Row {number}: {error}") from None
+        matched.append([values[position] for position in positions[keys]])
+    return matched
+
+
+def _from_column_dict(schema: Schema, X: Mapping[Any, Any]) -> Floats:
+    values = list(X.values())
+    picked = [values[position] for position in input_positions(schema, list(map(str, X)))]
+    sizes = [len(v) if isinstance(v, list | tuple) or np.ndim(v) else None for v in picked]
+    if set(sizes) <= {None}:
+        return _from_columns(schema, [[value] for value in picked], 1)
+    for name, size in zip(schema.names, sizes, strict=True):
+        if size != sizes[0]:
+            raise GSGPError(
+                f"Columns {quote(schema.names[0])} and {quote(name)} differ in length. "
+                "Give each column one value per row."
+            )
+    columns = [series_cells(v) if hasattr(v, "iloc") else list(v) for v in picked]
+    return _from_columns(schema, columns, len(picked[0]))
+
+
+def _from_frame(schema: Schema, frame: Any) -> Floats:
+    names = frame_names(frame)
+    if names is not None and (schema.named or set(names) & set(schema.names)):
+        positions = input_positions(schema, names)
+    else:
+        _check_shape(schema, frame.shape)
+        positions = list(range(frame.shape[1]))
+    if all(column.kind != "category" for column in schema.columns):
+        dtypes = frame.dtypes.tolist()
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            return frame.to_numpy(np.float64)[:, positions]
+    return _from_columns(schema, [series_cells(frame.iloc[:, k]) for k in positions], len(frame))
+
+
+def _from_columns(schema: Schema, columns: Sequence[Cells], count: int) -> Floats:
+    matrix = np.empty((len(columns), count))
+    for values, column, cells in zip(matrix, schema.columns, columns, strict=True):
+        plain = _plain(cells) if column.kind != "category" and isinstance(cells, list) else None
+        if plain is not None:
+            values[:] = plain
+            continue
+        spelling = Spelling(".", day_order(column, cells), schema.missing_words)
+        with located(column.name, row_number):
+            values[:] = convert(column, cells, spelling)
+    return matrix.T
+
+
+def _plain(cells: list[Any]) -> Floats | None:
+    """The cells as floats, if none of them needs a closer look."""
+    if _PLAIN.issuperset(map(type, cells)):
+        with suppress(OverflowError):
+            return np.fromiter(cells, np.float64, len(cells))
+    return None
+
+
+def _refuse_infinity(schema: Schema, matrix: Floats) -> None:
+    infinite = np.isinf(matrix)
+    if infinite.any():
+        position = int(infinite.any(axis=0).argmax())
+        with located(schema.columns[position].name, row_number):
+            convert(Column(""), matrix[:, position], Spelling())
+
+
+def _check_shape(schema: Schema, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise GSGPError(
+            f"Expected rows of values, got shape {shape}: {_needs(schema)}. "
+            "Reshape your data, or write a single row as [[...]]."
+        )
+    if shape[1] != len(schema.columns):
+        raise GSGPError(f"The rows have {shape[1]} values, but {_needs(schema)}.")
+
+
+def _needs(schema: Schema) -> str:
+    return f"the model needs {len(schema.columns)} per row: {listing(schema.names)}"

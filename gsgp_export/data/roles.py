@@ -1,0 +1,35 @@
+"""Columns that are not inputs: weights, groups and the order of the rows."""
+
+import numpy as np
+
+from gsgp_export.arrays import Bools, Floats, Ints
+from gsgp_export.data.cells import CellError, Cells, Spelling, is_floats
+from gsgp_export.data.kinds import column_kind, describe
+
+# Each level of a category is a feature of its own, which costs memory for every row.
+MAX_LEVELS = 256
+
+
+def checked_weights(cells: Cells, spelling: Spelling) -> Floats:
+    values = describe("", "number", cells, spelling)[1]
+    _refuse(~(values >= 0), cells, "is not a weight. Give every row a number of at least 0.")
+    return values
+
+
+def group_codes(cells: Cells, spelling: Spelling) -> Ints:
+    """Equal cells get equal codes. Each row with a gap is a group of its own."""
+    values = np.asarray(cells) if is_floats(cells) else describe("", "category", cells, spelling)[1]
+    return np.unique(values, return_inverse=True, equal_nan=False)[1]
+
+
+def order_values(cells: Cells, spelling: Spelling) -> Floats:
+    kind = column_kind("", cells, spelling)
+    values = describe("", "number" if kind == "category" else kind, cells, spelling)[1]
+    _refuse(np.isnan(values), cells, "gives the row no place in the order. Fill it in.")
+    return values
+
+
+def _refuse(bad: Bools, cells: Cells, problem: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise CellError(row, cells[row], problem)
