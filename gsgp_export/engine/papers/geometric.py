@@ -1,0 +1,166 @@
+"""gsgp, hyb and heh: geometric semantic GP, alone and with Adam (Pietropoli et al., 2022)."""
+
+import math
+
+import numpy as np
+
+from gsgp_export.arrays import Floats, Ints
+from gsgp_export.engine.adam import Adam
+from gsgp_export.engine.history import Recorder
+from gsgp_export.engine.papers.genealogy import ALPHA, BETA, STEP, Genealogy
+from gsgp_export.engine.papers.search import Search
+from gsgp_export.engine.papers.settings import Geometric, Hybrid, Plain
+from gsgp_export.engine.papers.trees import Branch, Tree
+from gsgp_export.engine.papers.tuning import Tuner
+from gsgp_export.engine.problem import Control, Outcome, Problem
+from gsgp_export.errors import GSGPError
+from gsgp_export.expr.operators import OPERATORS
+
+_SQUASH = OPERATORS["sigmoid"]
+# 8 GB, were every mutation to leave descendants. About half do.
+_MOST_TUNED_VALUES = 10**9
+
+
+class Population:
+    """The newest generation's outputs, and the best individual so far."""
+
+    def __init__(self, search: Search, settings: Geometric) -> None:
+        self._search, self._settings = search, settings
+        self._masked = isinstance(settings, Plain) and settings.crossover == "tree"
+        trees, outputs = zip(
+            *(search.forest.ramped(i, settings.initial_depth) for i in range(settings.population)),
+            strict=True,
+        )
+        self.genealogy = Genealogy(trees)
+        self.outputs: Floats = np.array(outputs)
+        # Reused, because fresh arrays of this size cost more in page faults than in arithmetic.
+        self._first, self._second = np.empty_like(self.outputs), np.empty_like(self.outputs)
+        self._errors = np.empty((settings.population, search.n_rows))
+        self._best, self._best_fitness = 0, math.inf
+        # Adam may move on from the best individual's coefficients; then this is a copy of them.
+        self._best_coefficients: Floats | None = None
+        self._assess()
+
+    def breed(self) -> tuple[Ints, Floats]:
+        """Make the next generation. Returns the mutated members and their directions, R1 - R2."""
+        search, size = self._search, self._settings.population
+        elite = search.elite(self.fitness)
+        parents = search.tournaments(self.fitness, 2 * size).reshape(size, 2)
+        crossed, mutated = search.variations(size)
+        parents[: len(elite), 0] = elite
+        crossed[: len(elite)] = mutated[: len(elite)] = False
+        parents[~crossed, 1] = parents[~crossed, 0]
+        coefficients = np.empty((size, 3))
+        alphas = np.where(crossed, search.rng.random(size), 1.0)
+        coefficients[:, ALPHA] = 1.0 if self._masked else alphas
+        coefficients[:, BETA] = crossed if self._masked else 1 - alphas
+        coefficients[:, STEP] = mutated * self._settings.mutation_step
+        self.genealogy.add(parents, coefficients)
+        self._cross(
+            parents, self._masks(np.flatnonzero(crossed)) if self._masked else alphas[:, None]
+        )
+        members = np.flatnonzero(mutated)
+        directions = self._directions(members)
+        self.outputs[members] += self._settings.mutation_step * directions
+        self._assess()
+        return members, directions
+
+    def tune(self, tuner: Tuner) -> None:
+        if self._best_coefficients is None:
+            self._best_coefficients = self.genealogy.coefficients[: self._best + 1].copy()
+        tuner.step(self.slopes())
+        self.outputs = tuner.outputs()
+        self._assess()
+
+    def slopes(self) -> Floats:
+        """The derivative of the summed RMSEs by each training output."""
+        slopes = self.outputs[:, : self._search.n_rows] - self._search.problem.target
+        slopes *= self._search.weights
+        slopes /= self.fitness[:, None]
+        slopes[(self.fitness == 0) | (self.fitness == math.inf)] = 0
+        return slopes
+
+    def outcome(self) -> Outcome:
+        coefficients = self._best_coefficients
+        if coefficients is None:
+            coefficients = self.genealogy.coefficients
+        recorder = Recorder(self._search.problem.n_inputs)
+        best = self.genealogy.record(self._best, coefficients, recorder)
+        return self._search.outcome(recorder, best)
+
+    def _cross(self, parents: Ints, shares: Floats) -> None:
+        first = self.outputs.take(parents[:, 0], axis=0, out=self._first, mode="clip")
+        second = self.outputs.take(parents[:, 1], axis=0, out=self._second, mode="clip")
+        first *= shares
+        second *= 1 - shares
+        np.add(first, second, out=self.outputs)
+
+    def _masks(self, members: Ints) -> Floats:
+        masks = np.ones_like(self.outputs)
+        for member in members.tolist():
+            tree, masks[member] = self._random_tree(squash=True)
+            self.genealogy.masks[self.genealogy.newest + member] = tree
+        return masks
+
+    def _directions(self, members: Ints) -> Floats:
+        directions = np.empty((len(members), self.outputs.shape[1]))
+        for member, direction in zip(members.tolist(), directions, strict=True):
+            first, plus = self._random_tree(self._settings.squash)
+            second, minus = self._random_tree(self._settings.squash)
+            np.subtract(plus, minus, out=direction)
+            self.genealogy.sources[self.genealogy.newest + member] = (first, second)
+        return directions
+
+    def _random_tree(self, squash: bool) -> tuple[Tree, Floats]:
+        tree, outputs = self._search.forest.grow_finite(self._settings.mutation_depth)
+        return (Branch(_SQUASH, [tree]), _SQUASH.compute(outputs)) if squash else (tree, outputs)
+
+    def _assess(self) -> None:
+        search = self._search
+        errors = np.subtract(self.outputs[:, : search.n_rows], search.problem.target, self._errors)
+        self.fitness = np.sqrt(np.square(errors, out=errors) @ search.weights)
+        self.fitness[np.isnan(self.fitness)] = math.inf
+        best = int(self.fitness.argmin())
+        if self.fitness[best] < self._best_fitness:
+            self._best, self._best_fitness = self.genealogy.newest + best, self.fitness[best]
+            self._best_coefficients = None
+            search.improve(self.outputs[best])
+        search.log()
+
+
+@np.errstate(all="ignore")
+def run_plain(problem: Problem, settings: Plain, control: Control) -> Outcome:
+    search = Search(problem, settings, control)
+    population = Population(search, settings)
+    for _ in search.steps(settings.generations):
+        population.breed()
+    return population.outcome()
+
+
+@np.errstate(all="ignore")
+def run_hybrid(problem: Problem, settings: Hybrid, control: Control, alternate: bool) -> Outcome:
+    """As many Adam steps as generations: by turns, or all of them after the last generation."""
+    search = Search(problem, settings, control)
+    _check_memory(settings, search.n_rows)
+    population = Population(search, settings)
+    adam = Adam(settings.learning_rate, settings.beta1, settings.beta2, settings.epsilon)
+    tuner = Tuner(population.genealogy, population.outputs, adam)
+    for step in search.steps(2 * settings.generations):
+        if step % 2 if alternate else step >= settings.generations:
+            population.tune(tuner)
+            continue
+        if settings.adam_scope == "newest":
+            tuner = Tuner(population.genealogy, population.outputs, adam)
+        tuner.follow(*population.breed())
+    return population.outcome()
+
+
+def _check_memory(settings: Hybrid, n_rows: int) -> None:
+    individuals = settings.population * settings.generations
+    values = individuals * (settings.mutation_rate * n_rows + 4 * settings.population)
+    if settings.adam_scope == "all" and values > _MOST_TUNED_VALUES:
+        raise GSGPError(
+            f"Tuning the whole history could take {values * 8 / 1e9:.0f} GB, and the limit is "
+            f"{_MOST_TUNED_VALUES * 8 / 1e9:.0f} GB. Set adam_scope to newest, or use fewer "
+            "generations, a smaller population or fewer rows."
+        )
