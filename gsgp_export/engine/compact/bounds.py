@@ -1,0 +1,104 @@
+"""Interval arithmetic for poles, and a check that a form stays tame a little outside its data."""
+
+import math
+
+import numpy as np
+
+from gsgp_export.arrays import Bools, Floats
+from gsgp_export.engine.compact.form import Factor, Form, values_of
+from gsgp_export.engine.compact.sample import Sample
+
+Interval = tuple[float, float]
+
+# How far held-out rows are taken to stray, as a share of each input's range.
+_MARGIN = 0.15
+# How far the outputs may then pass the target's range, as a multiple of it.
+_OVERSHOOT = 1.5
+_PROBES = 192
+
+
+class _Undefined(ArithmeticError):
+    pass
+
+
+def is_defined(form: Form, low: Floats, high: Floats) -> bool:
+    """True only if the form is finite everywhere in the box."""
+    try:
+        return all(map(math.isfinite, _sum(form, low, high)))
+    except ArithmeticError:
+        return False
+
+
+class Surroundings:
+    """The box of training ranges, a wider one, and rows that stray into the wider one."""
+
+    def __init__(self, low: Floats, high: Floats, sample: Sample, rng: np.random.Generator) -> None:
+        self.low, self.high = low, high
+        self.positive = _positive_by_nature(sample, low)
+        margin = _MARGIN * (high - low)
+        self._wide = np.where(self.positive, np.maximum(low - margin, low / 2), low - margin)
+        self._wide_high = high + margin
+        near, far = (sample.inputs[:, rng.integers(len(sample), size=_PROBES)] for _ in range(2))
+        jitter = rng.uniform(-0.3, 0.3, near.shape) * np.abs(near - far)
+        strays = near + 0.3 * (near - far) + jitter
+        self._probes = np.clip(strays, self._wide[:, None], self._wide_high[:, None])
+        self._middle = (sample.target.max() + sample.target.min()) / 2
+        self._reach = (0.5 + _OVERSHOOT) * np.ptp(sample.target)
+
+    def is_tame(self, form: Form) -> bool:
+        if not is_defined(form, self._wide, self._wide_high):
+            return False
+        return bool(np.abs(values_of(form, self._probes) - self._middle).max() <= self._reach)
+
+
+def _positive_by_nature(sample: Sample, low: Floats) -> Bools:
+    """Inputs that keep clear of zero on enough rows to trust that new rows will too."""
+    if sample.units < max(50, 4 * len(low)):
+        return np.zeros(len(low), dtype=bool)
+    fifth = np.partition(sample.inputs, 4, axis=1)[:, 4]
+    return low > np.maximum(0, fifth / 4)
+
+
+def _sum(form: Form, low: Floats, high: Floats) -> Interval:
+    least = most = 0.0
+    for weight, factors, _ in form:
+        a = b = weight
+        for factor in factors:
+            c, d = _power(_base(factor, low, high), factor.power)
+            corners = (a * c, a * d, b * c, b * d)
+            if not math.isfinite(sum(corners)):
+                raise _Undefined
+            a, b = min(corners), max(corners)
+        least, most = least + a, most + b
+    return least, most
+
+
+def _base(factor: Factor, low: Floats, high: Floats) -> Interval:
+    if factor.kind == "input":
+        return float(low[factor.argument]), float(high[factor.argument])
+    a, b = _sum(factor.argument, low, high)
+    if not math.isfinite(a + b) or (factor.kind == "log" and a <= 0):
+        raise _Undefined
+    if factor.kind == "sum":
+        return a, b
+    if factor.kind in ("sin", "cos"):
+        shift = math.pi / 2 * (factor.kind == "sin")
+        return _cosine(a - shift, b - shift)
+    rising = getattr(math, factor.kind)
+    return rising(a), rising(b)
+
+
+def _cosine(a: float, b: float) -> Interval:
+    def passes(angle: float) -> bool:
+        return math.ceil((a - angle) / math.tau) <= (b - angle) / math.tau
+
+    ends = math.cos(a), math.cos(b)
+    return -1.0 if passes(math.pi) else min(ends), 1.0 if passes(0.0) else max(ends)
+
+
+def _power(base: Interval, power: float) -> Interval:
+    a, b = base
+    if (power % 1 != 0 and a < 0) or (power < 0 and a <= 0 <= b):
+        raise _Undefined
+    ends = [a**power, b**power, *([0.0] if a < 0 < b else [])]
+    return min(ends), max(ends)
