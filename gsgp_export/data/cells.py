@@ -17,7 +17,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.data import dates
 from gsgp_export.data.numerals import is_number, parse_number, plain_numbers
 from gsgp_export.data.schema import Column
-from gsgp_export.data.text import fold, is_gap, quote, tidy
+from gsgp_export.data.text import cell_text, fold, is_gap, quote, tidy
 from gsgp_export.errors import GSGPError
 
 # A float array, or any mixture of text, numbers, dates, times and None.
@@ -91,7 +91,7 @@ def categories_of(cells: Cells, spelling: Spelling) -> tuple[str, ...]:
     for cell, _ in tally(cells, spelling).most_common():
         key = _key(cell, spelling.decimal)
         spellings.setdefault(
-            key, tidy(cell) if isinstance(key, str) and isinstance(cell, str) else _label(key)
+            key, tidy(cell) if isinstance(key, str) and isinstance(cell, str) else cell_text(key)
         )
     return tuple(spellings[key] for key in sorted(spellings, key=lambda k: (isinstance(k, str), k)))
 
@@ -105,10 +105,9 @@ def tally(cells: Cells, spelling: Spelling) -> Counter[Any]:
 
 def _numbers(cells: Cells, spelling: Spelling) -> Floats:
     if spelling.decimal and not spelling.gaps:
-        with suppress(TypeError):
-            values = plain_numbers(_listed(cells), spelling.decimal)
-            if values is not None:
-                return values
+        values = plain_numbers(_listed(cells), spelling.decimal)
+        if values is not None:
+            return values
     return _each(cells, spelling, lambda cell: _number(cell, spelling.decimal))
 
 
@@ -188,10 +187,6 @@ def _key(cell: Any, decimal: str | None) -> str | float:
         value = None
     # Longer numbers are serial numbers, which a float would round together.
     return value + 0.0 if value is not None and abs(value) < 2**53 else fold(str(cell))
-
-
-def _label(key: str | float) -> str:
-    return key if isinstance(key, str) else repr(key).removesuffix(".0")
 
 
 def _each(cells: Cells, spelling: Spelling, read: Callable[[Any], float]) -> Floats:

@@ -53,12 +53,10 @@ def without_markers(schema: Schema, matrix: Floats) -> Floats:
     return np.where(np.isin(matrix, schema.missing) & numeric, np.nan, matrix)
 
 
-def day_order(column: Column, cells: Cells) -> bool | None:
-    """Whether the day comes first in these dates: as they show, or else as in training."""
-    if column.kind != "date":
-        return None
+def day_order(cells: Cells, usual: bool | None) -> bool | None:
+    """Whether the day comes first in these dates: as they show, or else as `usual`."""
     shown = dates.shown_order(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
-    return column.day_first if shown is None else shown
+    return usual if shown is None else shown
 
 
 def _from_array(schema: Schema, X: np.ndarray) -> Floats:
@@ -147,7 +145,7 @@ def _from_column_dict(schema: Schema, X: Mapping[Any, Any]) -> Floats:
 
 def _from_frame(schema: Schema, frame: Any) -> Floats:
     names = frame_names(frame)
-    if names is not None and (schema.named or set(names) & set(schema.names)):
+    if names is not None and (schema.named or set(names) >= set(schema.names)):
         positions = input_positions(schema, names)
     else:
         _check_shape(schema, frame.shape)
@@ -166,7 +164,8 @@ def _from_columns(schema: Schema, columns: Sequence[Cells], count: int) -> Float
         if plain is not None:
             values[:] = plain
             continue
-        spelling = Spelling(".", day_order(column, cells), schema.missing_words)
+        day_first = day_order(cells, column.day_first) if column.kind == "date" else None
+        spelling = Spelling(".", day_first, schema.missing_words)
         with located(column.name, row_number):
             values[:] = convert(column, cells, spelling)
     return matrix.T

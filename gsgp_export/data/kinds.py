@@ -32,9 +32,16 @@ _TIME_NAME = re.compile(r"time|hour|zeit|heure|hora|ora\b|tijd")
 def text_kind(text: str) -> Kind:
     if is_number(text):
         return "number"
+    if not any(map(str.isdigit, text[:60])):
+        return "category"
     if any(dates.parse_date(text, day_first) is not None for day_first in (True, False)):
         return "date"
     return "category" if dates.parse_time(text) is None else "time"
+
+
+def is_value(cell: Any) -> bool:
+    """Whether a cell is a number, a date or a time, as a name or a title is not."""
+    return _cell_kind(cell) != "category"
 
 
 def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
@@ -44,7 +51,9 @@ def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
     """
     if is_floats(cells):
         return "number"
-    counts = tally(cells, spelling)
+    counts = tally(cells[:: max(1, len(cells) // (5 * _SAMPLE))], spelling) or tally(
+        cells, spelling
+    )
     sample = list(counts.items())[:: max(1, len(counts) // _SAMPLE)]
     distinct: Counter[Kind] = Counter()
     weighted: Counter[Kind] = Counter()

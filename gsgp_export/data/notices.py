@@ -66,7 +66,7 @@ class InputTally:
 
 
 def input_notices(schema: Schema, matrix: Floats, policy: "Policy | None" = None) -> list[str]:
-    """A sentence each on the gaps, unknown categories and out-of-range rows of an encoded matrix."""
+    """A sentence each on an encoded matrix's gaps, unknown categories and out-of-range rows."""
     tally = InputTally(schema)
     tally.add(matrix)
     return tally.notices(policy)

@@ -1,7 +1,8 @@
 """Numbers as people write them: 1,234.5, 1.234,5, 12 %, $5, (3.2), true."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -55,14 +56,15 @@ def is_number(text: str) -> bool:
     return any(parse_number(text, decimal) is not None for decimal in _PATTERNS)
 
 
-def plain_numbers(cells: Sequence[str], decimal: str = ".") -> Floats | None:
+def plain_numbers(cells: Any, decimal: str = ".") -> Floats | None:
     """All cells at once if each is a plain number or a usual gap, else None.
 
     A JSON parser rounds exactly as `float` does, in a third of the time.
     """
-    values = _decode(cells, decimal)
-    if values is None:
-        values = _decode(map(_AS_NULL.get, cells, cells), decimal)
+    try:
+        values = _decode(cells, decimal) or _decode(map(_AS_NULL.get, cells, cells), decimal)
+    except TypeError:
+        return None
     if values is None or len(values) != len(cells):
         return None
     return np.fromiter(values, np.float64, len(values))

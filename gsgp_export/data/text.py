@@ -2,7 +2,7 @@
 
 import reprlib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 # Padding that editors and exporters leave behind and nobody can see.
@@ -17,6 +17,8 @@ _SHORT.maxstring = _SHORT.maxother = 60
 
 def tidy(text: str) -> str:
     """The text as it is shown: accents composed, and no stray spaces."""
+    if text.isascii() and text.isprintable():
+        return " ".join(text.split())
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
@@ -37,9 +39,21 @@ def quote(value: Any) -> str:
     return _SHORT.repr(str(value) if isinstance(value, str) else value)
 
 
-def listing(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(map(quote, names[:most]))
+def listing(names: Sequence[str], most: int = 8, show: Callable[[str], str] = quote) -> str:
+    shown = ", ".join(map(show, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def line_list(lines: Sequence[int]) -> str:
+    shown = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
+    return f"line{'s' * (len(lines) > 1)} {shown}"
+
+
+def cell_text(cell: Any) -> str:
+    """A cell of a workbook or a Parquet file as a CSV file would hold it."""
+    if isinstance(cell, float):
+        return repr(float(cell)).removesuffix(".0") if cell == cell else ""
+    return "" if cell is None else str(cell)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,86 @@
+"""Reading a table file for training, for scoring or for predicting."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.data.dataset import Dataset
+from gsgp_export.data.loaded import LoadedTable
+from gsgp_export.data.matched import MatchedTable
+from gsgp_export.data.reading import Meanings, Reading
+from gsgp_export.data.schema import Column, Schema
+from gsgp_export.data.sources import Origin
+from gsgp_export.data.table import open_table
+from gsgp_export.data.text import counted, line_list, quote
+from gsgp_export.data.totals import summary_rows
+from gsgp_export.data.training_table import Roles, training_dataset
+from gsgp_export.errors import GSGPError
+
+
+def read_training_data(
+    origin: Origin,
+    reading: Reading | None = None,
+    *,
+    target: str | None = None,
+    drop: Sequence[str] = (),
+    weights: str | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+    meanings: Meanings | None = None,
+) -> Dataset:
+    """Columns are given by name or by position from 1. The notes say what was made of each."""
+    roles = Roles(target, drop, weights, group, order_by, meanings or Meanings())
+    with open_table(origin, reading or Reading()) as table:
+        return training_dataset(LoadedTable(table), roles)
+
+
+@contextmanager
+def open_inputs(
+    origin: Origin, schema: Schema, reading: Reading | None = None
+) -> Iterator[MatchedTable]:
+    """For reading a block at a time: `inputs(block)` for each block of its `table`."""
+    with open_table(origin, reading or Reading(), schema) as table:
+        yield MatchedTable(table, schema)
+
+
+def read_inputs(origin: Origin, schema: Schema, reading: Reading | None = None) -> Floats:
+    """The encoded inputs of every row. `origin` is a path, "-", or the bytes of delimited text."""
+    with open_inputs(origin, schema, reading) as matched:
+        blocks = [matched.inputs(block) for block in matched.table]
+    return np.concatenate(blocks or [np.empty((0, len(schema.columns)))])
+
+
+def read_scoring_data(
+    origin: Origin, schema: Schema, reading: Reading | None = None, *, target: str | None = None
+) -> Dataset:
+    """The inputs and the true values of the rows that have one."""
+    with open_inputs(origin, schema, reading) as matched:
+        return scoring_dataset(matched, target)
+
+
+def scoring_dataset(matched: MatchedTable, target: str | None) -> Dataset:
+    position = matched.find_target(target)
+    parts, texts = [], []
+    for block in matched.table:
+        parts.append(
+            (matched.inputs(block), matched.values(block, position, Column("")), block.lines)
+        )
+    if not any((~np.isnan(y)).any() for _, y, _ in parts):
+        raise GSGPError(
+            f"No row has a value in column {quote(matched.names[position])}, so nothing can be "
+            "scored. Fill it in, or name another with --target."
+        )
+    X, y, lines = (np.concatenate(part) for part in zip(*parts, strict=True))
+    known = np.flatnonzero(~np.isnan(y))
+    numbers = (X[known, k] for k, c in enumerate(matched.schema.columns) if c.kind == "number")
+    totals = known[summary_rows(y[known], numbers, texts)]
+    notes = list(matched.table.notes)
+    for rows, reason in ((np.flatnonzero(np.isnan(y)), "without a target"), (totals, "of totals")):
+        if len(rows):
+            notes.append(
+                f"Dropped {counted(len(rows), 'row')} {reason} ({line_list(lines[rows].tolist())})."
+            )
+    data = Dataset(matched.schema, X, y, lines=lines, notes=tuple(notes))
+    return data.take(np.setdiff1d(known, totals))
