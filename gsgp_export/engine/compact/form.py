@@ -137,6 +137,11 @@ def map_sums(form: Form, change: Callable[[Form], Form]) -> Form:
     return change(tuple(Term(w, tuple(map(within, factors)), free) for w, factors, free in form))
 
 
+def thawed(form: Form) -> Form:
+    """The form with every weight open to tuning."""
+    return map_sums(form, lambda terms: tuple(Term(*term[:2]) for term in terms))
+
+
 def complexity(form: Form) -> float:
     """Roughly the length of a description: tuned numbers cost more than whole ones."""
     total = 0.0

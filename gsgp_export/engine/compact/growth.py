@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.bounds import Surroundings
 from gsgp_export.engine.compact.form import (
     Factor,
@@ -20,7 +19,7 @@ from gsgp_export.engine.compact.form import (
 )
 from gsgp_export.engine.compact.palette import Palette
 from gsgp_export.engine.compact.sample import Sample
-from gsgp_export.engine.compact.tangent import Site, Tangent, largest
+from gsgp_export.engine.compact.tangent import Site, Tangent
 from gsgp_export.engine.compact.tidy import tidy
 from gsgp_export.engine.compact.trees import Grammar
 from gsgp_export.engine.compact.tuning import Fit, tune
@@ -140,25 +139,15 @@ class Grower:
         sites = [root, *(inner[k] for k in rng.permutation(len(inner))[: pace.sites - 1])]
         used = features_in(tangent.form)
         trees = self._palette.draw(tangent.residuals, used, pace.random_trees, rng)
-        gains, steps = tangent.gains(np.array([site.response for site in sites]), trees.columns)
+        responses = np.array([site.response for site in sites])
+        gains, steps = tangent.gains(responses, trees.columns)
         nodes = trees.sizes + np.array([[2 + (site.term is not None)] for site in sites])
-        scores = np.where(nodes <= room + 1, gains / (nodes + 2), 0.0)
-        forms: list[Form] = []
-        directions: list[Floats] = []
-        for s, k in largest(scores, 12 * pace.trials):
-            direction = sites[s].response * trees.columns[k]
-            direction -= (tangent.basis @ direction) @ tangent.basis
-            direction /= np.linalg.norm(direction)
-            # The equivalence filter: a candidate much like one already taken is left out.
-            if scores[s, k] <= 0 or any(abs(direction @ other) > 0.85 for other in directions):
-                continue
-            form = self._joined(tangent.form, sites[s], times(trees.term(k), by=steps[s, k]))
-            if depth(form) <= _MAX_DEPTH and self._grammar.allows(form):
-                forms.append(form)
-                directions.append(direction)
-            if len(forms) == pace.trials:
-                break
-        return forms
+        scores = np.where(nodes <= room + 1, gains / (nodes + 2), -np.inf)
+        forms = (
+            self._joined(tangent.form, sites[s], times(trees.term(k), by=float(steps[s, k])))
+            for s, k in tangent.distinct(scores, responses, trees.columns, pace.trials, 0.85)
+        )
+        return [form for form in forms if depth(form) <= _MAX_DEPTH and self._grammar.allows(form)]
 
     def _joined(self, form: Form, site: Site, new: Term) -> Form:
         if site.term is None:

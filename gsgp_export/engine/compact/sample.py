@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats, Ints
+from gsgp_export.engine.compact.form import Form, features_in, values_of
 from gsgp_export.engine.problem import Control, Problem
 
-# An input or target whose mean is this many times its spread is a reading on a far-off scale.
+# An input this many times its range from zero is a reading on a far-off scale.
 _FAR_OFF = 1e3
+_MAX_CELLS = 2_000_000
+_BLOCK = 8192
 
 
 @dataclass
@@ -35,13 +38,6 @@ class Sample:
     # How many of the rows are independent of each other.
     units: int
     meter: Meter
-
-    @staticmethod
-    def of(problem: Problem, rows: Ints, shifts: Floats, meter: Meter) -> "Sample":
-        inputs = np.ascontiguousarray(problem.values[:, rows]) - shifts[:, None]
-        units = len(np.unique(problem.units[rows]))
-        sample = Sample(rows, inputs, problem.target[rows], np.ones(len(rows)), units, meter)
-        return sample.emphasised(np.sqrt(problem.weights[rows]))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,9 +76,44 @@ class Sample:
         return max(1e-23, (2e-15 * length(self.emphasis * self.target)) ** 2)
 
 
-def shifts_of(values: Floats) -> Floats:
+class Table:
+    """The whole problem, from which samples of any length are drawn, each within the longer ones."""
+
+    def __init__(self, problem: Problem, meter: Meter, rng: np.random.Generator) -> None:
+        self.problem, self.meter = problem, meter
+        low, high = problem.values.min(axis=1), problem.values.max(axis=1)
+        self.shifts = _shifts(low, high)
+        self.low, self.high = low - self.shifts, high - self.shifts
+        target, weights = problem.target, problem.weights
+        self.mean = float(target[0] + np.average(target - target[0], weights=weights))
+        self.spread = length((target - self.mean) * np.sqrt(weights / len(target)))
+        self._shuffled = rng.permutation(len(target))
+        self._samples: dict[int, Sample] = {}
+
+    def sample(self, count: int) -> Sample:
+        problem = self.problem
+        rows = np.sort(self._shuffled[: min(count, max(500, _MAX_CELLS // max(1, len(self.low))))])
+        if len(rows) not in self._samples:
+            inputs = np.ascontiguousarray(problem.values[:, rows]) - self.shifts[:, None]
+            units, emphasis = len(np.unique(problem.units[rows])), np.sqrt(problem.weights[rows])
+            sample = Sample(rows, inputs, problem.target[rows], emphasis, units, self.meter)
+            self._samples[len(rows)] = sample.emphasised(emphasis)
+        return self._samples[len(rows)]
+
+    def outputs(self, form: Form) -> Floats:
+        """The form's values on every row."""
+        values, used = self.problem.values, features_in(form)
+        outputs = np.empty(values.shape[1])
+        for start in range(0, len(outputs), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            inputs = np.empty_like(values[:, block], order="C")
+            inputs[used] = values[used, block] - self.shifts[used, None]
+            outputs[block] = values_of(form, inputs)
+        return outputs
+
+
+def _shifts(low: Floats, high: Floats) -> Floats:
     """A round origin for each feature that lies far from zero, such as a timestamp; else 0."""
-    low, high = values.min(axis=1), values.max(axis=1)
     far = (np.abs(low) > _FAR_OFF * (high - low)) & (high > low)
     step = 10 ** np.floor(np.log10(np.where(far, high - low, 1.0)))
     return np.where(far, np.floor(low / step) * step, 0.0)

@@ -70,6 +70,22 @@ class Tangent:
         )
         return np.nan_to_num(steps * products[:, 0]), steps * (size / norms)
 
+    def distinct(
+        self, scores: Floats, responses: Floats, columns: Floats, count: int, likeness: float
+    ) -> list[tuple[int, int]]:
+        """The equivalence filter: the best (response, column) pairs that change the outputs in
+        different ways, once tuning has done its part."""
+        sites, trees = np.array(largest(scores, 12 * count)).T
+        directions = responses[sites] * columns[trees]
+        directions -= (directions @ self.basis.T) @ self.basis
+        directions /= row_lengths(directions)[:, None]
+        alike = np.abs(directions @ directions.T) > likeness
+        taken: list[int] = []
+        for k in np.flatnonzero(np.isfinite(scores[sites, trees])).tolist():
+            if len(taken) < count and not alike[k, taken].any():
+                taken.append(k)
+        return [(int(sites[k]), int(trees[k])) for k in taken]
+
     @cached_property
     def independent(self) -> Ints:
         """The slots, less the largest weight of each bracket, whose scale the outer weight sets."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gsgp_export.arrays import Floats, Ints
-from gsgp_export.engine.compact.form import Form, Path, sum_at
+from gsgp_export.engine.compact.form import Form, Path, sum_at, thawed
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.tangent import Tangent, row_lengths
 from gsgp_export.engine.folds import validation_folds
@@ -39,7 +39,7 @@ class Validator:
 
     def squared_errors(self, form: Form) -> Floats:
         """The expected emphasised squared error of each checked row, had the search not seen it."""
-        tangent = Tangent(form, self.sample)
+        tangent = Tangent(thawed(form), self.sample)
         if not math.isfinite(tangent.loss):
             return np.full(len(self.checked), math.inf)
         return self._refitted(tangent) ** 2 + self._luck(tangent) / len(self.sample)

@@ -1,0 +1,52 @@
+"""How much work the search for a law deserves. Most tables hold none, and should not wait for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.engine.compact.sample import Sample
+
+FULL_WORK = 6.0
+# One short lineage, which finds products of powers and short sums.
+PROBE_WORK = 0.02
+# The rows from which a table gets the full work on the strength of low noise alone.
+_AMPLE_ROWS = 600
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Errors are given as shares of the target's spread."""
+
+    sample: Sample
+    # The error of the best approximation, and its error on a typical row. A law's noise is below
+    # both, and an approximation's misfit gathers at the edges, so the second tells more.
+    error: float
+    typical_error: float
+
+    def work(self, law_error: float) -> float:
+        """The work to spend in all, given the error of the best candidate law so far."""
+        rows = self.sample.units
+        if rows < 6:
+            return 0.0
+        ample = min(1.0, rows / _AMPLE_ROWS) ** 3
+        if law_error < min(0.015, self.error):
+            share = max(ample, min(1.0, rows / 200) ** 2)
+        elif self.typical_error < 0.05 or law_error < 0.8 * self.error:
+            share = ample
+        elif self._has_few_continuous_inputs():
+            # Fast waves defeat an approximation, so a large error rules nothing out.
+            share = ample * (0.3 if min(self.error, law_error) < 0.9 else 0.1)
+        else:
+            return PROBE_WORK if self.error < 0.3 else 0.0
+        return max(PROBE_WORK, share * FULL_WORK)
+
+    def _has_few_continuous_inputs(self) -> bool:
+        inputs = self.sample.inputs[self.sample.varying]
+        return len(inputs) <= 8 and all(2 * len(np.unique(row)) > len(row) for row in inputs)
+
+
+def typical_size(residuals: Floats) -> float:
+    """The spread of normal errors with the same median size. NaN stands for no residual."""
+    known = residuals[np.isfinite(residuals)]
+    return 1.48 * float(np.median(np.abs(known))) if len(known) else np.inf

@@ -1,0 +1,160 @@
+"""The search for a law: short lineages, each on fresh rows and trees, that share a hall of fame."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from gsgp_export.engine.compact.form import Form, Term, complexity, features_in, values_of
+from gsgp_export.engine.compact.library import Library
+from gsgp_export.engine.compact.lineage import Lineage
+from gsgp_export.engine.compact.pruning import fitted, pruned, score
+from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.engine.compact.snapping import shortest, snapped
+from gsgp_export.engine.compact.tangent import Tangent
+from gsgp_export.engine.compact.tidy import outline
+from gsgp_export.engine.compact.trees import Grammar
+from gsgp_export.engine.compact.tuning import Fit
+
+_ROWS = 160
+_ROWS_IN_NOISE = 400
+_FEATURES = 8
+_HALL = 8
+# The work of each lineage in turn, and the size of its library. The last one repeats.
+_SCHEDULE = [(0.02, 800), (0.25, 6000), (0.5, 12000), (0.7, 12000)]
+
+
+class LawSearch:
+    def __init__(
+        self,
+        sample: Sample,
+        grammar: Grammar,
+        max_nodes: int,
+        hints: Sequence[Form],
+        rng: np.random.Generator,
+    ) -> None:
+        """`hints` are approximate formulas, the best last, which show the inputs that matter."""
+        self._plain = self._sample = sample
+        self._grammar, self._max_nodes, self._rng = grammar, max_nodes, rng
+        self._hinted = features_in(hints[-1])
+        self._lineages = 0
+        # What a unit of complexity must remove from the loss to stand out from the noise.
+        self._price = max(4 / sample.units, 0.004)
+        self._hall: list[Fit] = []
+        self._admit(hint for hint in hints[-2:] if complexity(hint) < 25)
+        # When the best formula was found, and whether its residuals look like noise.
+        self._found_at, self.at_noise_floor = 0.0, False
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self._hall) and self._hall[0].loss <= self._sample.exact_loss
+
+    @property
+    def loss(self) -> float:
+        """The best formula's loss under the user's own weights."""
+        if not self._hall:
+            return 1.0
+        sample = self._plain
+        errors = (sample.target - values_of(self._hall[0].form, sample.inputs)) * sample.emphasis
+        return float(errors @ errors)
+
+    def is_settled(self, budget: float) -> bool:
+        """Exact, or down to the noise with no simpler formula found for a while."""
+        if self.is_exact or not self.at_noise_floor:
+            return self.is_exact
+        patience = budget * (complexity(self._hall[0].form) / 40) ** 2
+        return self._sample.meter.spent - self._found_at >= patience
+
+    def advance(self, mark: float) -> None:
+        """Run one more lineage, at most until the meter reaches `mark`."""
+        work, size = _SCHEDULE[min(self._lineages, len(_SCHEDULE) - 1)]
+        rng, meter = self._rng, self._sample.meter
+        mark = min(mark, meter.spent + work)
+        rows = self._emphasised().drawn(_ROWS_IN_NOISE if self.at_noise_floor else _ROWS, rng)
+        library = Library(rows, self._features(), self._grammar, size, rng)
+        lineage = Lineage(rows, library, self._grammar, self._max_nodes, rng)
+        inherits = self._lineages % 2 == 1 or self.at_noise_floor
+        lineage.run(mark, [fit.form for fit in self._hall] if inherits else [])
+        self._lineages += 1
+        before = outline(self._hall[0].form) if self._hall else None
+        self._admit(fit.form for fit in lineage.champions())
+        if self._hall and not self.is_exact and outline(self._hall[0].form) != before:
+            self._fit_noise()
+            self._found_at, self.at_noise_floor = meter.spent, self._is_noise(self._hall[0])
+
+    def results(self) -> list[Form]:
+        """The best formulas, tuned under the user's own weights unless the noise says otherwise."""
+        sample = self._sample if self.at_noise_floor or self.is_exact else self._plain
+        forms = []
+        for rank, fit in enumerate(self._hall[: 1 if self.is_exact else 4]):
+            fit = fitted(fit.form, sample, 20, 1e-5)
+            if rank == 0 and (self.is_exact or self.at_noise_floor):
+                price = 0.1 if self.is_exact else self._price
+                fit = shortest(fit, sample, self._grammar, price, int(complexity(fit.form)))
+                fit = snapped(fitted(fit.form, sample, 20, 1e-6), sample)
+            forms.append(fit.form)
+        return forms
+
+    def _admit(self, forms: Iterable[Form]) -> None:
+        sample = self._sample
+        for form in forms:
+            fit = fitted(form, sample, 10, 1e-3)
+            if not self._hall or score(fit, sample, 0) < score(self._hall[0], sample, self._price):
+                fit = pruned(fit, sample, self._price)
+            if math.isfinite(fit.loss) and self._grammar.allows(fit.form):
+                self._hall.append(fit)
+                self._hall.sort(key=lambda fit: score(fit, sample, self._price))
+            if self.is_exact:
+                break
+        # Keep those that no simpler formula matches.
+        front: list[Fit] = []
+        for fit in self._hall:
+            if not front or complexity(fit.form) < complexity(front[-1].form) - 0.1:
+                front.append(fit)
+        self._hall = front[:_HALL]
+
+    def _features(self) -> list[int]:
+        """Every input if they are few, else those that have proved useful, in turn."""
+        varying = self._sample.varying.tolist()
+        if len(varying) <= _FEATURES and (self._lineages % 4 == 0 or len(varying) <= 2):
+            return varying
+        sample = self._sample
+        useful = min(self._hall, key=lambda fit: score(fit, sample, 0.05), default=None)
+        features = features_in(useful.form) if useful and useful.loss < 0.5 else []
+        if self._lineages % 2 == 0 or not features or useful.loss > 0.01:
+            features = [*features, *(f for f in self._hinted if f not in features)]
+        if not features or useful is None or useful.loss > 0.1:
+            features += [f for f in self._rng.permutation(varying).tolist() if f not in features]
+        return sorted(features[:_FEATURES])
+
+    def _emphasised(self) -> Sample:
+        """Every third lineage counts relative errors, so that small targets are heard too."""
+        if self._lineages % 3 != 2 or self.at_noise_floor:
+            return self._sample
+        sizes = np.abs(self._plain.target)
+        return self._plain.emphasised(
+            self._plain.emphasis / (sizes + (np.median(sizes) or sizes.max()))
+        )
+
+    def _fit_noise(self) -> None:
+        """Weigh the rows by how the best formula's errors grow with its outputs, if they do."""
+        plain = self._plain
+        outputs = values_of(self._hall[0].form, plain.inputs)
+        squares = ((plain.target - outputs) * plain.emphasis) ** 2
+        sizes = (outputs / (np.median(np.abs(outputs)) or 1.0)) ** 2
+        variances = 1 + np.array([0, 0.03, 0.3, 3, 30])[:, None] * sizes
+        misfits = np.log((squares / variances).mean(axis=1)) + np.log(variances).mean(axis=1)
+        misfits[0] -= 20 / plain.units
+        self._sample = plain.emphasised(plain.emphasis / np.sqrt(variances[np.argmin(misfits)]))
+        forms, self._hall = [fit.form for fit in self._hall], []
+        self._admit(forms)
+
+    def _is_noise(self, fit: Fit) -> bool:
+        """Whether no tree of a fresh library, at any place, explains more than chance would."""
+        sample = self._sample.drawn(1000, self._rng)
+        features = features_in(fit.form)[:_FEATURES] or self._features()
+        library = Library(sample, features, self._grammar, 400, self._rng)
+        tangent = Tangent(fit.form or (Term(0.0),), sample)
+        responses = np.array([site.response for site in tangent.sites[-8:]])
+        gains, _ = tangent.gains(responses, library.everything.columns)
+        return bool(gains.max() * sample.units < 2 * math.log(gains.size) + 10)

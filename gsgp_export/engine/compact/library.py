@@ -1,0 +1,277 @@
+"""The trees that the search for a law draws on: the simplest ones of a small grammar.
+
+There are three tiers. Monomials multiply powers of inputs. Mixed products multiply a monomial by one
+simple function or bracket. Curves apply a function to a multiple of either. Every choice has a cost,
+and each tier keeps its cheapest members; a little noise in the costs varies them between draws.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from gsgp_export.arrays import Floats, Ints
+from gsgp_export.engine.compact.form import Factor, Form, Term, scaled, values_of, variable
+from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.engine.compact.trees import Grammar
+
+_POWER_COSTS = {
+    **{0: 0.0, 1: 1.0, -1: 1.2, 2: 1.5, -2: 1.8, 3: 2.2, -3: 2.6, 0.5: 2.3, -0.5: 2.7},
+    **{4: 2.9, -4: 3.4, 5: 3.5, 6: 4.0, 1.5: 3.8, 7: 4.6, 8: 5.0},
+}
+_PLAIN_MULTIPLES = {1.0: 0.0, 2.0: 1.0, 0.5: 0.9, math.pi: 1.8, math.tau: 1.8, 3.0: 2.0}
+_ONE = Term(1.0)
+
+
+@dataclass
+class Shelf:
+    """Trees with their values on a sample, one row each."""
+
+    values: Floats
+    costs: Floats
+    form: Callable[[int], Form]
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    @cached_property
+    def scales(self) -> Floats:
+        return np.abs(self.values).max(axis=1).astype(float)
+
+    @cached_property
+    def columns(self) -> Floats:
+        """The values over their largest magnitude, as float32."""
+        return (self.values / self.scales[:, None].astype(self.values.dtype)).astype(np.float32)
+
+    def tree(self, position: int, step: float) -> Form:
+        """The form whose values are `step` times a column."""
+        return scaled(self.form(position), float(step) / self.scales[position])
+
+    def take(self, kept: Ints) -> "Shelf":
+        return Shelf(self.values[kept], self.costs[kept], lambda k: self.form(int(kept[k])))
+
+    def first(self, count: int) -> "Shelf":
+        return Shelf(self.values[:count], self.costs[:count], self.form)
+
+    def usable(self) -> "Shelf":
+        return self.take(np.flatnonzero(np.isfinite(self.scales) & (self.scales > 0)))
+
+
+def joined(shelves: Sequence[Shelf]) -> Shelf:
+    starts = np.cumsum([0, *map(len, shelves)])
+
+    def form(k: int) -> Form:
+        which = int(np.searchsorted(starts, k, side="right")) - 1
+        return shelves[which].form(k - int(starts[which]))
+
+    values = np.concatenate([shelf.values for shelf in shelves])
+    return Shelf(values, np.concatenate([shelf.costs for shelf in shelves]), form)
+
+
+def shelf_of(entries: Sequence[tuple[Form, float]], sample: Sample) -> Shelf:
+    values = np.array([values_of(form, sample.inputs) for form, _ in entries])
+    sample.meter.spent += 8e-6 * len(entries)
+    costs = np.array([cost for _, cost in entries])
+    return Shelf(values.reshape(-1, len(sample)), costs, lambda k: entries[k][0]).usable()
+
+
+class Shape(NamedTuple):
+    """A function of one argument."""
+
+    of: Callable[[Form], Factor]
+    cost: float
+    # Which multiples of the argument differ: "none", "positive", "signed" or "periodic".
+    multiples: str
+
+
+def _call(kind: str, power: float = 1.0) -> Callable[[Form], Factor]:
+    return lambda u: Factor(kind, u, power)
+
+
+def _beside_one(kind: str, power: float = 1.0) -> Callable[[Form], Factor]:
+    return lambda u: Factor(kind, (*u, _ONE), power)
+
+
+def _function_beside_one(kind: str, sign: float) -> Callable[[Form], Factor]:
+    return lambda u: Factor("sum", (Term(sign, (Factor(kind, u),)), _ONE), -1.0)
+
+
+_SHAPES = [
+    Shape(_call("sin"), 1.0, "periodic"),
+    Shape(_call("cos"), 1.0, "periodic"),
+    Shape(_call("exp"), 1.0, "signed"),
+    Shape(_call("tanh"), 2.0, "positive"),
+    Shape(_call("log"), 1.5, "none"),
+    Shape(_beside_one("log"), 2.5, "signed"),
+    Shape(_beside_one("sum", -1.0), 1.0, "signed"),
+    Shape(_beside_one("sum", 0.5), 2.3, "signed"),
+    Shape(_beside_one("sum", -0.5), 2.3, "signed"),
+    Shape(_beside_one("sum", -2.0), 3.0, "signed"),
+    Shape(_function_beside_one("exp", 1.0), 2.5, "signed"),
+    Shape(_function_beside_one("exp", -1.0), 2.2, "signed"),
+]
+
+
+class Library:
+    def __init__(
+        self,
+        sample: Sample,
+        features: Sequence[int],
+        grammar: Grammar,
+        size: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._sample, self._grammar, self._rng = sample, grammar, rng
+        self.features = list(features)
+        self.monomials = self._monomials(size // 5)
+        mixed = self.products_of(self.monomials.first(300), self._simple_factors(), size // 5)
+        self.products = joined([self.monomials, mixed])
+        count = size // 40
+        arguments = [self.monomials.first(2 * count), mixed.first(count), self._binomials(count)]
+        self.curves = self.curves_of(joined(arguments), size * 3 // 5, fitted=True)
+        products = Shelf(self.products.columns, self.products.costs, self._unit_product)
+        self.everything = joined([products, self.curves])
+        sample.meter.spent += 2e-3 + 2e-8 * self.everything.values.size
+
+    def _unit_product(self, position: int) -> Form:
+        return self.products.tree(position, 1.0)
+
+    def _cheapest(self, costs: Floats, count: int) -> Ints:
+        """Flat positions of about the `count` lowest finite costs, cheapest first."""
+        noisy = costs.ravel() + self._rng.random(costs.size)
+        kept = (
+            np.argpartition(noisy, count)[:count] if count < len(noisy) else np.arange(len(noisy))
+        )
+        kept = kept[np.argsort(noisy[kept])]
+        return kept[np.isfinite(noisy[kept])]
+
+    def _allowed(self, factor: Factor) -> bool:
+        return self._grammar.allows((Term(1.0, (factor,)),))
+
+    def _monomials(self, count: int) -> Shelf:
+        powers, costs = np.zeros((1, 0)), np.zeros(1)
+        values = np.ones((1, len(self._sample)))
+        options = np.array([p for p in _POWER_COSTS if p == 0 or self._allowed(variable(0, p))])
+        for feature in self.features:
+            inputs = self._sample.inputs[feature]
+            table = inputs ** options[:, None]
+            prices = np.array([_POWER_COSTS[power] for power in options])
+            prices += (options < 0) * (inputs.min() < 0 < inputs.max())
+            prices[~np.isfinite(table).all(axis=1)] = np.inf
+            old, new = np.divmod(self._cheapest(costs[:, None] + prices, count), len(options))
+            powers = np.column_stack([powers[old], options[new]])
+            costs, values = costs[old] + prices[new], values[old] * table[new]
+
+        def form(k: int) -> Form:
+            pairs = zip(self.features, powers[k].tolist(), strict=True)
+            return (
+                Term(1.0, tuple(variable(feature, power) for feature, power in pairs if power)),
+            )
+
+        return Shelf(values, costs, form).usable()
+
+    def _simple_factors(self) -> Shelf:
+        """Functions of one input, and of the sum or difference of two."""
+        factors = []
+        for feature in self.features:
+            u, inputs = (Term(1.0, (variable(feature),)),), self._sample.inputs[feature]
+            factors.append((Factor("log", u), 2.5))
+            if np.abs(inputs).max() < 50 and np.ptp(inputs) > 0.1:
+                factors += [(Factor("exp", scaled(u, sign)), 2.9) for sign in (1, -1)]
+                for power, cost in ((1, 2.0), (2, 3.0), (-1, 4.0)):
+                    factors += [(Factor(kind, u, power), cost) for kind in ("sin", "cos")]
+        for pair in combinations(self.features, 2):
+            first, second = (Term(1.0, (variable(feature),)) for feature in pair)
+            if 0.02 < np.divide(*np.abs(self._sample.inputs[list(pair)]).max(axis=1)) < 50:
+                for sign, extra in ((-1.0, 0.0), (1.0, 0.5)):
+                    u = (first, second._replace(weight=sign))  # type: ignore[assignment]
+                    for power, cost in ((1, 2.4), (2, 2.6), (-1, 3.2), (-2, 4.2)):
+                        factors.append((Factor("sum", u, power), cost + extra))
+                    factors += [(Factor(kind, u), 3.5 + extra) for kind in ("sin", "cos")]
+        entries = [((Term(1.0, (f,)),), cost) for f, cost in factors if self._allowed(f)]
+        return shelf_of(entries, self._sample)
+
+    def products_of(self, left: Shelf, right: Shelf, count: int) -> Shelf:
+        kept = self._cheapest(left.costs[:, None] + right.costs, count)
+        i, j = np.divmod(kept, max(1, len(right)))
+
+        def form(k: int) -> Form:
+            return (Term(1.0, left.form(i[k])[0].factors + right.form(j[k])[0].factors),)
+
+        values = left.values[i] * right.values[j]
+        return Shelf(values, left.costs[i] + right.costs[j], form).usable()
+
+    def _binomials(self, count: int) -> Shelf:
+        terms = self.monomials.first(80)
+        ratios = terms.scales[:, None] / terms.scales
+        alike = np.triu((ratios > 0.02) & (ratios < 50), 1) & (
+            np.outer(terms.costs, terms.costs) > 0
+        )
+        costs = np.where(alike, terms.costs[:, None] + terms.costs + 0.5, np.inf)
+        costs = np.stack([costs, costs + 0.2])
+        which, i, j = np.unravel_index(self._cheapest(costs, count), costs.shape)
+        signs = 2.0 * which - 1
+        values = terms.values[i] + signs[:, None] * terms.values[j]
+        return Shelf(
+            values,
+            costs[which, i, j],
+            lambda k: terms.form(i[k]) + scaled(terms.form(j[k]), float(signs[k])),
+        ).usable()
+
+    def curves_of(self, arguments: Shelf, count: int, fitted: bool) -> Shelf:
+        """Shapes of plain multiples of the arguments and, if `fitted`, of those that suit them."""
+        spreads = arguments.columns.std(axis=1) * arguments.scales
+        typical = np.abs(arguments.values).mean(axis=1)
+        placeholder = (Term(1.0, (variable(0),)),)
+        shapes = [shape for shape in _SHAPES if self._allowed(shape.of(placeholder))]
+        options = [_multiples(shape, spreads, typical, fitted) for shape in shapes]
+        if not options:
+            return Shelf(arguments.columns[:0], np.zeros(0), arguments.form)
+        multiples, costs = (np.hstack(part) for part in zip(*options, strict=True))
+        owners = np.repeat(np.arange(len(shapes)), [part.shape[1] for part, _ in options])
+        costs += np.where(spreads > 1e-6 * typical, arguments.costs, np.inf)[:, None]
+        i, j = np.divmod(self._cheapest(costs, count), costs.shape[1])
+        values = np.empty((len(i), len(self._sample)), np.float32)
+        stretch = (multiples[i, j] * arguments.scales[i]).astype(np.float32)
+        for owner, shape in enumerate(shapes):
+            own = np.flatnonzero(owners[j] == owner)
+            inner = arguments.columns[i[own]] * stretch[own, None]
+            values[own] = values_of((Term(1.0, (shape.of(placeholder),)),), inner[None])
+
+        def form(k: int) -> Form:
+            inner = scaled(arguments.form(i[k]), float(multiples[i[k], j[k]]))
+            return (Term(1.0, (shapes[owners[j[k]]].of(inner),)),)
+
+        self._sample.meter.spent += 1e-3
+        return Shelf(values, costs[i, j], form).usable()
+
+
+def _multiples(
+    shape: Shape, spreads: Floats, typical: Floats, fitted: bool
+) -> tuple[Floats, Floats]:
+    """For each argument, the multiples to try in a shape, and their costs."""
+    periodic = shape.multiples == "periodic"
+    unit = (spreads if periodic else typical)[:, None]
+    plain = dict(
+        list(_PLAIN_MULTIPLES.items())[: {"none": 1, "periodic": 6}.get(shape.multiples, 3)]
+    )
+    multiples, costs = np.ones_like(unit) * list(plain), list(plain.values())
+    if fitted and periodic:
+        turns = np.arange(1, 41)
+        multiples, costs = (
+            np.hstack([multiples, 0.6 * turns / unit]),
+            [*costs, *(2 + np.log(turns))],
+        )
+    elif fitted:
+        sizes = np.array([0.15, 0.4, 1.0, 2.5, 6.0])
+        multiples = np.hstack([multiples, sizes / unit])
+        costs = [*costs, *(1.8 + 0.7 * np.abs(np.log(sizes)))]
+    reach = multiples * unit
+    prices = np.where((reach > 0.01) & (reach < 60), np.array(costs) + shape.cost, np.inf)
+    if shape.multiples == "signed":
+        return np.hstack([multiples, -multiples]), np.hstack([prices, prices])
+    return multiples, prices

@@ -1,0 +1,177 @@
+"""One lineage of candidate laws: births by sparse regression, then mutations of the most promising."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from gsgp_export.engine.compact.births import LINKS, ratios, sparse_sums
+from gsgp_export.engine.compact.form import Form, Term, complexity, depth, features_in, sums_in
+from gsgp_export.engine.compact.library import Library
+from gsgp_export.engine.compact.mutations import Mutator
+from gsgp_export.engine.compact.pruning import fitted, loosened, pruned, score
+from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.engine.compact.tangent import Tangent
+from gsgp_export.engine.compact.tidy import outline, tidy
+from gsgp_export.engine.compact.trees import Grammar
+from gsgp_export.engine.compact.tuning import Fit
+
+_MAX_DEPTH = 3
+_MAX_COMPLEXITY = 60
+# Being a parent once raises a formula's score by this much, so that others get their turn.
+_FATIGUE = 1.0
+
+
+class Lineage:
+    def __init__(
+        self,
+        sample: Sample,
+        library: Library,
+        grammar: Grammar,
+        max_nodes: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._sample, self._library, self._grammar = sample, library, grammar
+        self._max_nodes, self._rng = max_nodes, rng
+        self._mutator = Mutator(sample, library, rng)
+        self._fits: list[Fit] = []
+        # For each formula: the logarithm of its loss, its complexity, and its turns as a parent.
+        self._records: list[list[float]] = []
+        self._tried: set[object] = set()
+        self._classes: dict[float, int] = {}
+        self._mark = math.inf
+
+    def run(self, mark: float, inherited: list[Form]) -> None:
+        self._mark = mark
+        self._try([(Term(self._sample.mean),), *inherited])
+        for forms in self._births():
+            self._improve(self._try(forms), 1)
+            if self._is_over():
+                return
+        while self._fits and not self._is_over():
+            self._breed(self._select())
+
+    def champions(self) -> list[Fit]:
+        """The best formulas at several prices of complexity."""
+        if not self._fits:
+            return []
+        losses, complexities, _ = np.array(self._records).T
+        prices = (0.02, 0.04, 0.08, 0.15, 0.3, 0.6)
+        best = dict.fromkeys(int(np.argmin(losses + price * complexities)) for price in prices)
+        return [self._fits[k] for k in best]
+
+    def _is_over(self) -> bool:
+        return self._sample.meter.reached(self._mark)
+
+    def _births(self) -> Iterator[Iterable[Form]]:
+        sample, library, rng = self._sample, self._library, self._rng
+        products = self._mutator.factoriser.products
+        relative = sample.emphasis * sample.target
+        yield ((Term(1.0, factors),) for factors in products(sample.target, relative, 0))
+        yield sparse_sums(sample, library.products, LINKS[0])
+        yield ((Term(1.0, factors),) for factors in products(sample.target, relative, 3))
+        yield self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6)
+        yield sparse_sums(sample, library.everything, LINKS[0], 5)
+        for k in rng.permutation(len(LINKS) - 1)[:4]:
+            yield sparse_sums(sample, library.products, LINKS[1 + k])
+        monomials = library.monomials.first(600)
+        simplest = np.argsort(monomials.costs)[: 1 + 3 * len(library.features)]
+        for pivot in (simplest[0], *rng.choice(simplest, 2)):
+            yield ratios(sample, monomials, int(pivot))
+
+    def _select(self) -> Fit:
+        losses, complexities, turns = np.array(self._records).T
+        price = math.exp(self._rng.uniform(math.log(0.08), math.log(0.6)))
+        cap = self._rng.uniform(10, 40)
+        scores = (
+            losses + price * complexities + _FATIGUE * turns + np.maximum(complexities - cap, 0)
+        )
+        chosen = int(np.argmin(scores))
+        self._records[chosen][2] += 1
+        self._sample.meter.spent += 3e-7 * len(scores)
+        return self._fits[chosen]
+
+    def _breed(self, parent: Fit) -> None:
+        mutator, draw = self._mutator, self._rng.random()
+        form = parent.form
+        if self._rng.random() < 0.3:
+            loose = fitted(self._loosened(form), self._sample, 8)
+            form = loose.form if loose.loss < parent.loss else form
+        tangent = Tangent(form, self._sample)
+        children = self._try(mutator.insertions(tangent, 6))
+        if draw < 0.4:
+            children += self._try(mutator.pairs(tangent, 3))
+        elif draw < 0.7:
+            children += self._try(mutator.refactorings(tangent))
+        self._improve(children, 2)
+        self._improve(self._try(mutator.variations(parent.form, 8)), 1)
+
+    def _loosened(self, form: Form) -> Form:
+        offered = features_in(form) if self._rng.random() < 0.6 else []
+        return loosened(form, self._sample, offered)
+
+    def _try(self, forms: Iterable[Form]) -> list[Fit]:
+        """Tune the forms that have not been tried before."""
+        fits = []
+        for form in map(tidy, forms):
+            if self._is_over():
+                break
+            self._sample.meter.spent += 1.5e-4
+            key = (outline(form), _frequencies(form))
+            if key not in self._tried and complexity(form) < 1.5 * _MAX_COMPLEXITY:
+                self._tried.add(key)
+                if depth(form) <= _MAX_DEPTH and self._admits(form):
+                    fits.append(self._note(fitted(form, self._sample, 7, 0.03)))
+        return [fit for fit in fits if math.isfinite(fit.loss)]
+
+    def _improve(self, fits: list[Fit], count: int) -> None:
+        """Let the powers of the best few move, and then prune them."""
+        sample, price = self._sample, self._rng.uniform(0.05, 0.25)
+        for fit in sorted(fits, key=lambda fit: score(fit, sample, price))[:count]:
+            if self._is_over():
+                return
+            fit = self._note(pruned(fit, sample, price))
+            loose = self._loosened(fit.form)
+            if (key := outline(loose)) not in self._tried and not self._is_over():
+                self._tried.add(key)
+                moved = fitted(loose, sample, 20, 0.02)
+                if moved.loss < 0.7 * fit.loss:
+                    self._note(pruned(moved, sample, price))
+
+    def _admits(self, form: Form) -> bool:
+        numbers = sum(len(terms) for _, terms in sums_in(form))
+        return 2 * numbers <= self._sample.units and self._grammar.allows(form)
+
+    def _note(self, fit: Fit) -> Fit:
+        """Keep a formula, unless a simpler one of its equivalence class is there."""
+        sample, size = self._sample, complexity(fit.form)
+        if fit.loss <= sample.exact_loss:
+            fit = pruned(fit, sample, 0.1)
+            size = complexity(fit.form)
+        if not math.isfinite(fit.loss) or size > _MAX_COMPLEXITY or not self._admits(fit.form):
+            return fit
+        if 3 * size > self._max_nodes and self._grammar.size(fit.form) > 1.5 * self._max_nodes + 4:
+            return fit
+        loss = math.log(max(fit.loss, sample.exact_loss))
+        position = self._classes.setdefault(round(loss, 3), len(self._fits))
+        if position == len(self._fits):
+            self._fits.append(fit)
+            self._records.append([loss, size, 0])
+        elif size < self._records[position][1] - 1e-9:
+            self._fits[position], self._records[position][:2] = fit, [loss, size]
+        if fit.loss <= sample.exact_loss:
+            self._mark = -math.inf
+        return fit
+
+
+def _frequencies(form: Form) -> tuple[str, ...]:
+    """Waves of one outline but other frequencies lead tuning to other optima."""
+    return tuple(
+        f"{inner.weight:.1e}"
+        for _, terms in sums_in(form)
+        for term in terms
+        for factor in term.factors
+        if factor.kind in ("sin", "cos")
+        for inner in factor.argument
+        if inner.factors
+    )

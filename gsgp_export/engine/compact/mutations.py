@@ -1,0 +1,202 @@
+"""The mutations of a candidate law. Most are chosen by their gain to first order, some at random."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gsgp_export.engine.compact.births import Factoriser
+from gsgp_export.engine.compact.form import (
+    Factor,
+    Form,
+    Path,
+    Term,
+    base_of,
+    scaled,
+    spliced,
+    sum_at,
+    sums_in,
+    times,
+    values_of,
+    variable,
+    with_added,
+    with_sum,
+    with_term,
+)
+from gsgp_export.engine.compact.library import Library, Shelf, joined, shelf_of
+from gsgp_export.engine.compact.rewrites import rewrites
+from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.engine.compact.tangent import Site, Tangent, largest, row_lengths
+
+_SITES = 5
+_PRICE = 0.05
+_ONE = Term(1.0)
+
+
+class Mutator:
+    def __init__(self, sample: Sample, library: Library, rng: np.random.Generator) -> None:
+        self._sample, self._library, self._rng = sample, library, rng
+        self.factoriser = Factoriser(sample, library)
+        others = [f for f in sample.varying[:200].tolist() if f not in library.features]
+        self._others = [((Term(1.0, (variable(feature),)),), 2.0) for feature in others]
+
+    def insertions(self, tangent: Tangent, count: int) -> Iterator[Form]:
+        """The library's trees, and trees made of the form's own parts, where they gain most."""
+        sites = self._some(tangent.sites, _SITES)
+        if sites:
+            yield from self._best(tangent, sites, self._library.everything, count)
+            yield from self._best(tangent, sites, self._own_parts(tangent.form), count // 2)
+
+    def pairs(self, tangent: Tangent, count: int) -> Iterator[Form]:
+        """A monomial times a curve: too many for the library, so they are screened roughly first."""
+        curves, monomials = self._library.curves, self._library.monomials.first(40)
+        sums = [site for site in tangent.sites if site.term is None]
+        if not sums or not len(curves):
+            return
+        [site] = self._some(sums if self._rng.random() < 0.8 else tangent.sites, 1)
+        wanted = tangent.residuals / site.response
+        envelope = (Term(1.0, self.factoriser.monomial(wanted, np.ones(len(wanted)))),)
+        monomials = joined([monomials, shelf_of([(envelope, 1.0)], self._sample)])
+        responses = monomials.columns * site.response
+        responses = (responses / row_lengths(responses)[:, None]).astype(np.float32)
+        residuals = (tangent.residuals / tangent.loss**0.5).astype(np.float32)
+        pulls = (responses * residuals) @ curves.columns.T
+        rough = np.nan_to_num(pulls * pulls / (responses**2 @ (curves.columns**2).T))
+        self._sample.meter.spent += 6e-11 * rough.size * len(wanted) + 1e-8 * rough.size
+        i, j = np.array(largest(rough - 0.01 * (monomials.costs[:, None] + curves.costs), 300)).T
+
+        def form(k: int) -> Form:
+            [left], [right] = monomials.tree(i[k], 1.0), curves.tree(j[k], 1.0)
+            return (times(left, *right.factors, by=right.weight),)
+
+        values = monomials.columns[i] * curves.columns[j]
+        shelf = Shelf(values, monomials.costs[i] + curves.costs[j], form)
+        yield from self._best(tangent, [site], shelf.usable(), count)
+
+    def refactorings(self, tangent: Tangent) -> Iterator[Form]:
+        """One term made anew as a product, keeping some of its factors."""
+        for path, position, response in self._some(
+            [s for s in tangent.sites if s.term is not None], 1
+        ):
+            assert position is not None
+            old, inputs = sum_at(tangent.form, path)[position], self._sample.inputs
+            kept = tuple(f for f in old.factors if f.kind != "input" and self._rng.random() < 0.7)
+            value, goal = values_of((old,), inputs), response + tangent.residuals
+            wanted = value * goal / response / values_of((Term(1.0, kept),), inputs)
+            for factors in self.factoriser.products(wanted, goal, 2):
+                new = (Term(1.0, (*kept, *factors)),)
+                effect = values_of(new, inputs) * response / value
+                weight = float(effect @ goal / (effect @ effect))
+                yield with_term(tangent.form, path, position, *scaled(new, weight))
+
+    def variations(self, form: Form, count: int) -> list[Form]:
+        """Small changes of shape, at random."""
+        changed = self._some(list(rewrites(form)), count // 3)
+        places = [(path, i) for path, terms in sums_in(form) for i in range(len(terms))]
+        for k in self._rng.integers(len(places), size=count - len(changed)) if places else ():
+            path, position = places[k]
+            change = self._rng.choice(4, p=[0.15, 0.15, 0.15, 0.55])
+            term = sum_at(form, path)[position]
+            if change == 0:
+                changed.append(with_term(form, path, position))
+            elif change == 1:
+                changed.append(with_sum(form, path, self._bent(sum_at(form, path))))
+            elif change == 2 or not term.factors:
+                changed.append(with_term(form, path, position, *self._bent((term,))))
+            else:
+                changed.append(self._refitted(form, path, position))
+        return changed
+
+    def _some(self, items: list, count: int) -> list:  # type: ignore[type-arg]
+        return [items[k] for k in self._rng.permutation(len(items))[:count]]
+
+    def _own_parts(self, form: Form) -> Shelf:
+        inner = [terms for path, terms in sums_in(form) if path]
+        arguments = [
+            *inner,
+            *((t,) for terms in inner if len(terms) > 1 for t in terms if t.factors),
+        ]
+        factors = [
+            f for _, terms in sums_in(form) for t in terms for f in t.factors if f.kind != "input"
+        ]
+        factors = [*factors, *(Factor("sum", argument) for argument in arguments)]
+        powers = [
+            ((Term(1.0, (factor._replace(power=power, free=False),)),), 1.0)
+            for factor in self._some(factors, 6)
+            for power in (1.0, 2.0, -1.0)
+        ]
+        parts = shelf_of([((_ONE,), 0.0), *powers, *self._others], self._sample)
+        shelves = [parts, self._library.products_of(self._library.monomials.first(30), parts, 300)]
+        if arguments:
+            shelf = shelf_of([(argument, 1.0) for argument in arguments], self._sample)
+            shelves.append(self._library.curves_of(shelf, 200, fitted=False))
+        return joined(shelves)
+
+    def _best(
+        self, tangent: Tangent, sites: list[Site], shelf: Shelf, count: int
+    ) -> Iterator[Form]:
+        if not len(shelf):
+            return
+        responses = np.array([site.response for site in sites])
+        gains, steps = tangent.gains(responses, shelf.columns)
+        scores = -np.log1p(-np.minimum(gains, 0.9999))
+        scores -= _PRICE * min(1.0, 2 * scores.max()) * shelf.costs
+        for rank, (s, k) in enumerate(
+            tangent.distinct(scores, responses, shelf.columns, count, 0.995)
+        ):
+            path, position, _ = sites[s]
+            tree = shelf.tree(k, steps[s, k])
+            if position is None:
+                yield with_added(tangent.form, path, *tree)
+                continue
+            old = sum_at(tangent.form, path)[position]
+            scalings = _scalings(old, tree)
+            for new in [scalings[0], *self._some(scalings[1:], 5 if rank == 0 else 1)]:
+                yield with_term(tangent.form, path, position, *new)
+
+    def _bent(self, terms: Form) -> Form:
+        """A function of the terms that follows them where they are small."""
+        size = float(np.abs(values_of(terms, self._sample.inputs)).max()) or 1.0
+        size /= self._rng.choice([-0.8, 0.5, 1.0, 1.5, 2.5])
+        u = scaled(terms, 1 / size)
+        options: list[Form] = [
+            (Term(size, (Factor("sin", u),)),),
+            (Term(size, (Factor("tanh", u),)),),
+            (Term(size, (Factor("log", (*u, _ONE)),)),),
+            (Term(size, (Factor("exp", u),)), Term(-size)),
+            (Term(size, (Factor("sum", u), Factor("sum", (*u, _ONE), -1.0))),),
+            (Term(size, (Factor("sum", u, 1.01, True),)),),
+        ]
+        return options[self._rng.integers(len(options))]
+
+    def _refitted(self, form: Form, path: Path, position: int) -> Form:
+        """One factor dropped, shifted, or given another power or function, at about its old size."""
+        rng, term = self._rng, sum_at(form, path)[position]
+        j = int(rng.integers(len(term.factors)))
+        old = term.factors[j]
+        base = base_of(old, self._sample.inputs)
+        alone: Form = (Term(1.0, (old._replace(power=1.0, free=False),)),)
+        size = float(np.abs(base).mean())
+        options = [
+            old._replace(
+                power=round(2 * old.power) / 2 + rng.choice([-1, -0.5, 0.5, 1]), free=False
+            ),
+            old._replace(power=0.0),
+            Factor("sum", (*alone, Term(0.2 * size)), old.power),
+            Factor(str(rng.choice(["sin", "tanh"])), scaled(alone, 0.7 / (size or 1)), old.power),
+        ]
+        if old.kind != "input":
+            kinds = rng.choice(["sum", "exp", "log", "sin", "cos", "tanh"], 2)
+            options += [Factor(str(kind), old.argument, old.power) for kind in kinds]
+        new = Term(1.0, spliced(term.factors, j, options[rng.integers(len(options))]))
+        before, after = (values_of((t,), self._sample.inputs) for t in (term, new))
+        weight = float(before @ after / (after @ after))
+        return with_term(form, path, position, new._replace(weight=weight))
+
+
+def _scalings(old: Term, tree: Form) -> list[Form]:
+    """Ways to multiply a term by one plus a tree, all equal to first order."""
+    brackets = [Factor("sum", (*scaled(tree, 1 / p), _ONE), p) for p in (-1.0, 1.0, 0.5, -0.5)]
+    return [
+        (old, *(times(old, *term.factors, by=term.weight) for term in tree)),
+        *((times(old, factor),) for factor in (*brackets, Factor("exp", tree))),
+    ]

@@ -1,0 +1,115 @@
+"""The last touches to a law: its shortest spelling, and whole numbers, fractions and pi."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gsgp_export.engine.compact.form import Factor, Form, Term, complexity, map_sums
+from gsgp_export.engine.compact.pruning import Pinning, fitted, pruned, score
+from gsgp_export.engine.compact.rewrites import rewrites
+from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.engine.compact.tangent import Tangent
+from gsgp_export.engine.compact.tidy import outline, tidy
+from gsgp_export.engine.compact.trees import Grammar
+from gsgp_export.engine.compact.tuning import Fit, tune
+
+# Each unit, and how much rarer than a plain fraction its multiples are taken to be.
+_UNITS = {
+    1.0: 1,
+    math.pi: 4,
+    1 / math.pi: 6,
+    math.sqrt(2): 30,
+    math.pi**2: 30,
+    math.pi**-2: 30,
+    math.tau**-0.5: 30,
+    math.pi**-0.5: 60,
+    math.pi**0.5: 60,
+}
+# A number snaps across at most this many standard errors,
+_REACH = 3.0
+# and only to a value so simple that one would rarely lie that near by chance.
+_CHANCE = 0.25
+
+
+def shortest(fit: Fit, sample: Sample, grammar: Grammar, price: float, tries: int) -> Fit:
+    """The best spelling found among `tries` rewritten and pruned forms, the simplest first."""
+
+    def merit(candidate: Fit) -> float:
+        return score(candidate, sample, price) + 0.2 * price * grammar.size(candidate.form)
+
+    seen, pending, best = {outline(fit.form)}, [fit.form], fit
+    for _ in range(tries):
+        if not pending or sample.meter.control.expired():
+            break
+        pending.sort(key=complexity)
+        child = pruned(fitted(pending.pop(0), sample, 4), sample, price)
+        if not child.loss < 2 * max(fit.loss, sample.exact_loss):
+            continue
+        if grammar.allows(child.form) and merit(child) < merit(best):
+            best = child
+        for form in map(tidy, rewrites(child.form)):
+            sample.meter.spent += 1e-4
+            if (key := outline(form)) not in seen:
+                seen.add(key)
+                pending.append(form)
+    return best
+
+
+def snapped(fit: Fit, sample: Sample) -> Fit:
+    """Move tuned numbers to simple values, one by one, where that costs no accuracy."""
+    fit = Fit(map_sums(fit.form, _fix_brackets), fit.loss)
+    refused: set[float] = set()
+    while not sample.meter.control.expired():
+        tangent = Tangent(fit.form, sample)
+        if not len(tangent.independent):
+            break
+        loss = max(fit.loss, sample.exact_loss / 100)
+        allowance = max(loss * min(_REACH**2 / sample.units, 0.01), sample.exact_loss / 100)
+        pinning = Pinning(tangent)
+        reaches = pinning.spreads() * math.sqrt(allowance)
+        options = [
+            (*option, k)
+            for k, (number, reach) in enumerate(zip(pinning.numbers, reaches, strict=True))
+            if number not in refused
+            for option in _simple_values(float(number), float(reach))
+        ]
+        if not options:
+            break
+        _, value, position = min(options)
+        refused.add(pinning.numbers[position])
+        pinning.pin(position, value)
+        child = tune(pinning.form(), sample, 6, 1e-4)
+        if child.loss <= fit.loss + 1.2 * allowance:
+            fit = child
+    return Fit(tidy(fit.form), fit.loss)
+
+
+def _fix_brackets(terms: Form) -> Form:
+    """Stop tuning the leading weight of each bracket, which tidying has set to 1 or -1."""
+
+    def fix(factor: Factor) -> Factor:
+        if factor.kind != "sum" or abs(factor.argument[0].weight) != 1:
+            return factor
+        lead, *rest = factor.argument
+        return factor._replace(argument=(lead._replace(free=False), *rest))
+
+    return tuple(Term(weight, tuple(map(fix, factors)), free) for weight, factors, free in terms)
+
+
+def _simple_values(number: float, reach: float) -> Iterator[tuple[float, float]]:
+    """Pairs of (how densely values this simple lie, such a value within reach of the number)."""
+    if not (0 < abs(number) < math.inf and reach < abs(number)):
+        return
+    candidates = [
+        (rarity * denominator**2 / unit, round(number / unit * denominator) * unit / denominator)
+        for unit, rarity in _UNITS.items()
+        for denominator in (*range(1, 13), 16, 32)
+        if abs(number / unit * denominator) < 1000
+    ]
+    for digits in range(7):
+        density = 10 ** (digits + 1.5 - math.floor(math.log10(abs(number))) - 1)
+        candidates.append((density, float(f"{number:.{digits}e}")))
+    for density, value in candidates:
+        if abs(value - number) <= reach and density * reach < _CHANCE:
+            yield density * abs(number), value
