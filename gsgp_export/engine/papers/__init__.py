@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from gsgp_export.engine.papers.classes import Lines, Multiples, Shifts
+from gsgp_export.engine.papers.classes import Equivalence, Lines, Multiples, Shifts
 from gsgp_export.engine.papers.geometric import run_hybrid, run_plain
 from gsgp_export.engine.papers.settings import Filtered, Hybrid, Plain, Subtree
 from gsgp_export.engine.papers.subtree import run_subtree
 from gsgp_export.engine.problem import Method
 
-_CLASSES = {"gpplus": Shifts, "gpmul": Multiples, "ls": Lines}
+_CLASSES: dict[str, type[Equivalence]] = {"gpplus": Shifts, "gpmul": Multiples, "ls": Lines}
 
 METHODS: dict[str, Method] = {
     "gsgp": Method(Plain, run_plain),

@@ -16,7 +16,7 @@ class Genealogy:
 
     Generation `g` holds the individuals from `g*population` on. The source is one tree in the
     first generation, and later the difference of a mutation's two trees. A child that was not
-    crossed has one parent twice, and a beta of 0.
+    crossed has a beta of 0.
     """
 
     def __init__(self, founders: Sequence[Tree]) -> None:
@@ -45,7 +45,8 @@ class Genealogy:
 
     def record(self, individual: int, coefficients: Floats, recorder: Recorder) -> int:
         """Write one individual's ancestry, with these coefficients, and return its step."""
-        parents = self.parents[: individual + 1].tolist()
+        pairs, crossed = self.parents[: individual + 1], coefficients[: individual + 1, [BETA]] != 0
+        parents = np.where(crossed, pairs, pairs[:, :1]).tolist()
         ancestry = {individual}
         for child in range(individual, self.population - 1, -1):
             if child in ancestry:
@@ -53,7 +54,7 @@ class Genealogy:
         order, builder = sorted(ancestry), recorder.builder
         steps: dict[int, int] = {}
         for child, (alpha, beta, step) in zip(order, coefficients[order].tolist(), strict=True):
-            trees = [tree_node(tree, builder) for tree in self.sources.get(child, ())]
+            trees = [tree_node(tree, builder) for tree in self.sources[child]] if step else []
             terms = zip((step, -step), trees, strict=False)
             if child < self.population:
                 steps[child] = recorder.birth(terms)

@@ -41,15 +41,20 @@ class Population:
         self._best_coefficients: Floats | None = None
         self._assess()
 
-    def breed(self) -> tuple[Ints, Floats]:
-        """Make the next generation. Returns the mutated members and their directions, R1 - R2."""
+    def breed(self, dormant: bool = False) -> tuple[Ints, Floats]:
+        """Make the next generation. Returns the mutated members and their directions, R1 - R2.
+
+        With `dormant`, as in the authors' code, a child also holds the operators that it did not
+        draw: a second parent at a beta of 0, a direction at a step of 0. Adam can move those too.
+        """
         search, size = self._search, self._settings.population
         elite = search.elite(self.fitness)
         parents = search.tournaments(self.fitness, 2 * size).reshape(size, 2)
         crossed, mutated = search.variations(size)
         parents[: len(elite), 0] = elite
         crossed[: len(elite)] = mutated[: len(elite)] = False
-        parents[~crossed, 1] = parents[~crossed, 0]
+        if not dormant:
+            parents[~crossed, 1] = parents[~crossed, 0]
         coefficients = np.empty((size, 3))
         alphas = np.where(crossed, search.rng.random(size), 1.0)
         coefficients[:, ALPHA] = 1.0 if self._masked else alphas
@@ -59,9 +64,9 @@ class Population:
         self._cross(
             parents, self._masks(np.flatnonzero(crossed)) if self._masked else alphas[:, None]
         )
-        members = np.flatnonzero(mutated)
+        members = np.flatnonzero(mutated | dormant)
         directions = self._directions(members)
-        self.outputs[members] += self._settings.mutation_step * directions
+        self.outputs[members] += coefficients[members, STEP, None] * directions
         self._assess()
         return members, directions
 
@@ -145,13 +150,20 @@ def run_hybrid(problem: Problem, settings: Hybrid, control: Control, alternate: 
     population = Population(search, settings)
     adam = Adam(settings.learning_rate, settings.beta1, settings.beta2, settings.epsilon)
     tuner = Tuner(population.genealogy, population.outputs, adam)
+
+    def is_tuning(step: int) -> bool:
+        return step % 2 == 1 if alternate else step >= settings.generations
+
     for step in search.steps(2 * settings.generations):
-        if step % 2 if alternate else step >= settings.generations:
+        if is_tuning(step):
             population.tune(tuner)
-            continue
-        if settings.adam_scope == "newest":
+        elif settings.adam_scope == "all":
+            tuner.follow(*population.breed())
+        elif is_tuning(step + 1):
             tuner = Tuner(population.genealogy, population.outputs, adam)
-        tuner.follow(*population.breed())
+            tuner.follow(*population.breed(dormant=True))
+        else:
+            population.breed()
     return population.outcome()
 
 

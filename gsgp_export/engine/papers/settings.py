@@ -67,6 +67,9 @@ class Hybrid(Geometric):
 
 @dataclass(frozen=True)
 class Subtree(Evolution):
+    # As many evaluations as gsgp. A population of 50 often converges before it meets a small law.
+    population: int = 200
+    generations: int = 50
     max_depth: int = 17
 
     def __post_init__(self) -> None:

@@ -37,9 +37,11 @@ class Tuner:
         """Take in the genealogy's next generation, with the sources of its mutated members."""
         genealogy = self._genealogy
         born = np.arange(genealogy.newest, genealogy.size)
-        tunable = genealogy.coefficients[born] != 0
-        tunable[:, ALPHA] = tunable[:, BETA]
-        kept = self._ancestors_of(genealogy.parents[born])
+        parents = genealogy.parents[born]
+        crossed = (genealogy.coefficients[born, BETA] != 0) | (parents[:, 0] != parents[:, 1])
+        tunable = np.outer(crossed, [True, True, False])
+        tunable[mutated, STEP] = True
+        kept = self._ancestors_of(parents)
         self.members = np.concatenate([self.members[kept], born])
         self._tunable = np.concatenate([self._tunable[kept], tunable])
         self._moments = np.concatenate([self._moments[kept], np.zeros((len(born), 2, 3))])
@@ -90,7 +92,7 @@ class Tuner:
 
     def _store(self, owners: Ints, sources: Floats) -> None:
         self._owners[~np.isin(self._owners, self.members)] = _FREE
-        lacking = max(0, len(owners) - np.count_nonzero(self._owners == _FREE))
+        lacking = max(0, len(owners) - int((self._owners == _FREE).sum()))
         self._owners = np.append(self._owners, np.full(lacking, _FREE))
         if len(self._owners) > len(self._sources):
             self._sources = np.concatenate([self._sources, np.zeros_like(self._sources)])
