@@ -95,7 +95,10 @@ class Tuner:
         lacking = max(0, len(owners) - int((self._owners == _FREE).sum()))
         self._owners = np.append(self._owners, np.full(lacking, _FREE))
         if len(self._owners) > len(self._sources):
-            self._sources = np.concatenate([self._sources, np.zeros_like(self._sources)])
+            # Rows of np.zeros take no memory until they are written.
+            full, (count, width) = self._sources, self._sources.shape
+            self._sources = np.zeros((2 * count, width))
+            self._sources[:count] = full
         rows = np.flatnonzero(self._owners == _FREE)[: len(owners)]
         self._owners[rows], self._sources[rows] = owners, sources
 

@@ -21,11 +21,11 @@ def fit(request):
 
 
 def test_the_history_rebuilds_what_the_engine_computed_and_logged(fit):
-    outcome = fit(problem_of(X, Y, test=TEST), generations=25)
+    outcome = fit(problem_of(X, Y, test=TEST), population=50)
     np.testing.assert_allclose(predictions(outcome, X), outcome.outputs, rtol=1e-10, atol=1e-10)
     first, *_, last = outcome.curve
     assert [point.step for point in outcome.curve] == list(range(last.step + 1))
-    assert last.step in (25, 50)
+    assert last.step in (12, 24)
     assert last.train_rmse == pytest.approx(rmse(outcome.outputs - Y))
     assert last.test_rmse == pytest.approx(rmse(predictions(outcome, TEST[0]) - TEST[1]))
     assert last.train_rmse < first.train_rmse
