@@ -14,8 +14,9 @@ from gsgp_export.engine.compact.tangent import orthonormal
 
 # The share of the loss that a tree must remove for each unit of its cost.
 _PRICE = 0.06
-_TERMS = 12
-_KEPT = 3
+_TERMS = 10
+# Longer sums than this are series that mimic something else, unless they are exact.
+_PLAUSIBLE_TERMS = 6
 
 
 class Link(NamedTuple):
@@ -54,26 +55,36 @@ def sparse_sums(sample: Sample, shelf: Shelf, link: Link, most: int = _TERMS) ->
     emphasis = np.where(valid, emphasis / np.abs(emphasis[valid]).max(), 0.0)
     wanted = np.where(valid, wanted, 0.0) * emphasis
     pursuit = Pursuit(shelf.columns * emphasis, wanted, _PRICE * (shelf.costs + 2), sample.meter)
-    for subset in pursuit.subsets(min(most, sample.units // 3))[:_KEPT]:
+    for subset in _promising(pursuit.subsets(min(most, sample.units // 3))):
         yield (Term(unit, (Factor(link.kind, _sum(shelf, subset), link.power),)),)
 
 
-def ratios(sample: Sample, shelf: Shelf, pivot: int) -> Iterator[Form]:
+def ratios(sample: Sample, shelf: Shelf, pivot: int, any_sign: bool) -> Iterator[Form]:
     """P / Q, from `y * Q = P`, where Q holds the tree at `pivot` and both are sparse sums."""
     unit, count = np.abs(sample.target).max(), len(shelf)
     emphasis = sample.emphasis / sample.emphasis.max()
     above = shelf.columns * emphasis
     below = above * (sample.target / unit)
     prices = _PRICE * (np.tile(shelf.costs, 2) + 2)
-    # Trees much like the pivot would cancel it, and leave 0 = 0.
+    # Trees much like the pivot would cancel it and leave 0 = 0, as negative weights tend to.
     likeness = (below @ below[pivot]) / np.linalg.norm(below, axis=1) / np.linalg.norm(below[pivot])
     prices[count:][np.abs(likeness) > 0.9999] = np.inf
-    pursuit = Pursuit(np.vstack([above, -below]), below[pivot], prices, sample.meter)
-    for members, weights, _ in pursuit.subsets(min(_TERMS, sample.units // 3))[:_KEPT]:
+    signed = None if any_sign else count
+    pursuit = Pursuit(np.vstack([above, -below]), below[pivot], prices, sample.meter, signed)
+    for members, weights, *_ in _promising(pursuit.subsets(min(_TERMS, sample.units // 3))):
         sides: list[Form] = [(), shelf.tree(pivot, 1.0)]
         for member, weight in zip(members, weights, strict=True):
             sides[member // count] += shelf.tree(member % count, weight)
         yield (Term(unit, (Factor("sum", sides[0]), Factor("sum", sides[1], -1.0))),)
+
+
+def _promising(subsets: list[Subset]) -> list[Subset]:
+    """An exact subset, or else the best at a low and at a high price for each member."""
+    if exact := [subset for subset in subsets if subset.is_exact]:
+        return exact[:1]
+    short = {len(s.members): s for s in subsets if len(s.members) <= _PLAUSIBLE_TERMS}
+    sizes = {min(short, key=lambda k: short[k].score + price * k) for price in (0, 1.5, 4) if short}
+    return [short[size] for size in sorted(sizes)]
 
 
 def _sum(shelf: Shelf, subset: Subset) -> Form:
@@ -110,7 +121,10 @@ class Factoriser:
         prices = np.where(is_new, _PRICE * self._curves.costs, np.inf)
         self._sample.meter.spent += 3e-9 * columns.size
         pursuit = Pursuit(columns, logs - (basis @ logs) @ basis, prices, self._sample.meter)
-        for members, weights, _ in [*pursuit.subsets(most), *pursuit.singles(4)]:
+        scores, alone = pursuit.singles()
+        choices = [subset[:2] for subset in pursuit.subsets(most) if len(subset.members) > 1]
+        choices += [([k], alone[[k]]) for k in self._curves.leaders(-scores)[: 3 * most]]
+        for members, weights in choices:
             curves = [self._raised(k, weight) for k, weight in zip(members, weights, strict=True)]
             taken = np.array([weight for _, weight in curves]) @ self._logs[members]
             powers = np.linalg.lstsq(forced.T, logs - taken * emphasis)[0][1:]
@@ -138,9 +152,10 @@ class Factoriser:
         [(_, (factor,), _)] = self._curves.form(position)
         if factor.kind == "exp":
             return Factor("exp", scaled(factor.argument, float(weight))), weight
-        power = _rounded(
-            float(np.clip(weight * factor.power, -8, 8)), self._curves.values[position]
-        )
+        power = float(np.clip(weight * factor.power, -8, 8))
+        if factor.kind == "sum" and self._curves.values[position].min() > 0 and factor.power % 1:
+            return factor._replace(power=power, free=True), power / factor.power
+        power = _rounded(power, self._curves.values[position])
         power = power or float(np.sign(weight * factor.power))
         return factor._replace(power=power), power / factor.power
 

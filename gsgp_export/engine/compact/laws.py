@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gsgp_export.engine.compact.form import Form, Term, complexity, features_in, values_of
+from gsgp_export.engine.compact.form import Form, Term, complexity, features_in, thawed, values_of
 from gsgp_export.engine.compact.library import Library
 from gsgp_export.engine.compact.lineage import Lineage
 from gsgp_export.engine.compact.pruning import fitted, pruned, score
@@ -21,7 +21,7 @@ _ROWS_IN_NOISE = 400
 _FEATURES = 8
 _HALL = 8
 # The work of each lineage in turn, and the size of its library. The last one repeats.
-_SCHEDULE = [(0.02, 800), (0.25, 6000), (0.5, 12000), (0.7, 12000)]
+_SCHEDULE = [(0.02, 800), (0.2, 4000), (0.4, 8000), (0.6, 10000)]
 
 
 class LawSearch:
@@ -59,10 +59,14 @@ class LawSearch:
         return float(errors @ errors)
 
     def is_settled(self, budget: float) -> bool:
-        """Exact, or down to the noise with no simpler formula found for a while."""
-        if self.is_exact or not self.at_noise_floor:
-            return self.is_exact
-        patience = budget * (complexity(self._hall[0].form) / 40) ** 2
+        """Exact or down to the noise, and no simpler formula has turned up for a while.
+
+        The longer the formula, the likelier it is a detour, and the longer the wait.
+        """
+        if not (self.is_exact or self.at_noise_floor):
+            return False
+        size = complexity(thawed(self._hall[0].form))
+        patience = budget * (max(0, size - 18) / 30 if self.is_exact else size / 35) ** 2
         return self._sample.meter.spent - self._found_at >= patience
 
     def advance(self, mark: float) -> None:
@@ -71,16 +75,22 @@ class LawSearch:
         rng, meter = self._rng, self._sample.meter
         mark = min(mark, meter.spent + work)
         rows = self._emphasised().drawn(_ROWS_IN_NOISE if self.at_noise_floor else _ROWS, rng)
-        library = Library(rows, self._features(), self._grammar, size, rng)
+        examples = [fit.form for fit in sorted(self._hall, key=lambda fit: score(fit, rows, 0.3))]
+        library = Library(rows, self._features(), self._grammar, size, examples[:5], rng)
         lineage = Lineage(rows, library, self._grammar, self._max_nodes, rng)
         inherits = self._lineages % 2 == 1 or self.at_noise_floor
-        lineage.run(mark, [fit.form for fit in self._hall] if inherits else [])
+        to_beat = complexity(self._hall[0].form) - 0.1 if self.is_exact else math.inf
+        lineage.run(mark, examples if inherits else [], to_beat)
         self._lineages += 1
         before = outline(self._hall[0].form) if self._hall else None
         self._admit(fit.form for fit in lineage.champions())
-        if self._hall and not self.is_exact and outline(self._hall[0].form) != before:
-            self._fit_noise()
-            self._found_at, self.at_noise_floor = meter.spent, self._is_noise(self._hall[0])
+        if self._hall and outline(self._hall[0].form) != before:
+            self._found_at = meter.spent
+            if self.is_exact:
+                self._hall[0] = shortest(self._hall[0], self._sample, self._grammar, 0.1)
+            else:
+                self._fit_noise()
+                self.at_noise_floor = self._is_noise(self._hall[0])
 
     def results(self) -> list[Form]:
         """The best formulas, tuned under the user's own weights unless the noise says otherwise."""
@@ -89,9 +99,9 @@ class LawSearch:
         for rank, fit in enumerate(self._hall[: 1 if self.is_exact else 4]):
             fit = fitted(fit.form, sample, 20, 1e-5)
             if rank == 0 and (self.is_exact or self.at_noise_floor):
-                price = 0.1 if self.is_exact else self._price
-                fit = shortest(fit, sample, self._grammar, price, int(complexity(fit.form)))
-                fit = snapped(fitted(fit.form, sample, 20, 1e-6), sample)
+                if not self.is_exact:
+                    fit = shortest(fit, sample, self._grammar, self._price)
+                fit = snapped(fit, sample)
             forms.append(fit.form)
         return forms
 
@@ -104,8 +114,6 @@ class LawSearch:
             if math.isfinite(fit.loss) and self._grammar.allows(fit.form):
                 self._hall.append(fit)
                 self._hall.sort(key=lambda fit: score(fit, sample, self._price))
-            if self.is_exact:
-                break
         # Keep those that no simpler formula matches.
         front: list[Fit] = []
         for fit in self._hall:
@@ -153,7 +161,7 @@ class LawSearch:
         """Whether no tree of a fresh library, at any place, explains more than chance would."""
         sample = self._sample.drawn(1000, self._rng)
         features = features_in(fit.form)[:_FEATURES] or self._features()
-        library = Library(sample, features, self._grammar, 400, self._rng)
+        library = Library(sample, features, self._grammar, 400, [], self._rng)
         tangent = Tangent(fit.form or (Term(0.0),), sample)
         responses = np.array([site.response for site in tangent.sites[-8:]])
         gains, _ = tangent.gains(responses, library.everything.columns)

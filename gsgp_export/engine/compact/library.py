@@ -10,12 +10,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gsgp_export.arrays import Floats, Ints
-from gsgp_export.engine.compact.form import Factor, Form, Term, scaled, values_of, variable
+from gsgp_export.engine.compact.form import (
+    Factor,
+    Form,
+    Term,
+    features_in,
+    scaled,
+    values_of,
+    variable,
+)
+from gsgp_export.engine.compact.motifs import functions_in, groups_in
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.trees import Grammar
 
@@ -34,6 +43,12 @@ class Shelf:
     values: Floats
     costs: Floats
     form: Callable[[int], Form]
+    # The shape that each tree has, counted from 1; 0 for a product.
+    families: Any = None
+
+    def __post_init__(self) -> None:
+        if self.families is None:
+            self.families = np.zeros(len(self), dtype=int)
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -52,10 +67,20 @@ class Shelf:
         return scaled(self.form(position), float(step) / self.scales[position])
 
     def take(self, kept: Ints) -> "Shelf":
-        return Shelf(self.values[kept], self.costs[kept], lambda k: self.form(int(kept[k])))
+        values, costs, families = self.values[kept], self.costs[kept], self.families[kept]
+        return Shelf(values, costs, lambda k: self.form(int(kept[k])), families)
 
     def first(self, count: int) -> "Shelf":
-        return Shelf(self.values[:count], self.costs[:count], self.form)
+        return Shelf(self.values[:count], self.costs[:count], self.form, self.families[:count])
+
+    def leaders(self, scores: Floats) -> list[int]:
+        """The tree that scores highest in each family, best first."""
+        best = [members[np.argmax(scores[members])] for members in self._members]
+        return sorted((int(k) for k in best if np.isfinite(scores[k])), key=lambda k: -scores[k])
+
+    @cached_property
+    def _members(self) -> list[Ints]:
+        return [np.flatnonzero(self.families == family) for family in np.unique(self.families)]
 
     def usable(self) -> "Shelf":
         return self.take(np.flatnonzero(np.isfinite(self.scales) & (self.scales > 0)))
@@ -68,8 +93,9 @@ def joined(shelves: Sequence[Shelf]) -> Shelf:
         which = int(np.searchsorted(starts, k, side="right")) - 1
         return shelves[which].form(k - int(starts[which]))
 
-    values = np.concatenate([shelf.values for shelf in shelves])
-    return Shelf(values, np.concatenate([shelf.costs for shelf in shelves]), form)
+    parts = [(shelf.values, shelf.costs, shelf.families) for shelf in shelves]
+    values, costs, families = map(np.concatenate, zip(*parts, strict=True))
+    return Shelf(values, costs, form, families)
 
 
 def shelf_of(entries: Sequence[tuple[Form, float]], sample: Sample) -> Shelf:
@@ -123,15 +149,24 @@ class Library:
         features: Sequence[int],
         grammar: Grammar,
         size: int,
+        examples: Sequence[Form],
         rng: np.random.Generator,
     ) -> None:
+        """Trees that share parts with the `examples`, good formulas so far, come cheap."""
         self._sample, self._grammar, self._rng = sample, grammar, rng
         self.features = list(features)
         self.monomials = self._monomials(size // 5)
-        mixed = self.products_of(self.monomials.first(300), self._simple_factors(), size // 5)
+        familiar = functions_in(examples)
+        mixed = self.products_of(self.monomials.first(300), self._factors(familiar), size // 5)
         self.products = joined([self.monomials, mixed])
         count = size // 40
-        arguments = [self.monomials.first(2 * count), mixed.first(count), self._binomials(count)]
+        known = [*groups_in(examples), *(factor.argument for factor in familiar)]
+        arguments = [
+            shelf_of([(form, 1.5) for form in known if grammar.allows(form)], sample),
+            self.monomials.first(2 * count),
+            mixed.first(count),
+            self._binomials(count),
+        ]
         self.curves = self.curves_of(joined(arguments), size * 3 // 5, fitted=True)
         products = Shelf(self.products.columns, self.products.costs, self._unit_product)
         self.everything = joined([products, self.curves])
@@ -174,7 +209,7 @@ class Library:
 
         return Shelf(values, costs, form).usable()
 
-    def _simple_factors(self) -> Shelf:
+    def _factors(self, familiar: list[Factor]) -> Shelf:
         """Functions of one input, and of the sum or difference of two."""
         factors = []
         for feature in self.features:
@@ -192,6 +227,12 @@ class Library:
                     for power, cost in ((1, 2.4), (2, 2.6), (-1, 3.2), (-2, 4.2)):
                         factors.append((Factor("sum", u, power), cost + extra))
                     factors += [(Factor(kind, u), 3.5 + extra) for kind in ("sin", "cos")]
+        waves = {tuple(features_in(f.argument)) for f in familiar if f.kind in ("sin", "cos")}
+        factors = [
+            (f, cost - 2 * (f.kind in ("sin", "cos") and tuple(features_in(f.argument)) in waves))
+            for f, cost in factors
+        ]
+        factors += [(factor, 1.5) for factor in familiar]
         entries = [((Term(1.0, (f,)),), cost) for f, cost in factors if self._allowed(f)]
         return shelf_of(entries, self._sample)
 
@@ -233,7 +274,7 @@ class Library:
             return Shelf(arguments.columns[:0], np.zeros(0), arguments.form)
         multiples, costs = (np.hstack(part) for part in zip(*options, strict=True))
         owners = np.repeat(np.arange(len(shapes)), [part.shape[1] for part, _ in options])
-        costs += np.where(spreads > 1e-6 * typical, arguments.costs, np.inf)[:, None]
+        costs += np.where(spreads > 1e-6 * typical, 0.7 * arguments.costs, np.inf)[:, None]
         i, j = np.divmod(self._cheapest(costs, count), costs.shape[1])
         values = np.empty((len(i), len(self._sample)), np.float32)
         stretch = (multiples[i, j] * arguments.scales[i]).astype(np.float32)
@@ -247,7 +288,7 @@ class Library:
             return (Term(1.0, (shapes[owners[j[k]]].of(inner),)),)
 
         self._sample.meter.spent += 1e-3
-        return Shelf(values, costs[i, j], form).usable()
+        return Shelf(values, costs[i, j], form, 1 + owners[j]).usable()
 
 
 def _multiples(

@@ -17,7 +17,8 @@ from gsgp_export.engine.compact.trees import Grammar
 from gsgp_export.engine.compact.tuning import Fit
 
 _MAX_DEPTH = 3
-_MAX_COMPLEXITY = 60
+_MAX_COMPLEXITY = 42
+_PARENT_COMPLEXITY = (5, 26)
 # Being a parent once raises a formula's score by this much, so that others get their turn.
 _FATIGUE = 1.0
 
@@ -39,10 +40,11 @@ class Lineage:
         self._records: list[list[float]] = []
         self._tried: set[object] = set()
         self._classes: dict[float, int] = {}
-        self._mark = math.inf
+        self._mark = self._to_beat = math.inf
 
-    def run(self, mark: float, inherited: list[Form]) -> None:
-        self._mark = mark
+    def run(self, mark: float, inherited: list[Form], to_beat: float) -> None:
+        """Work until the meter reaches `mark`, or an exact formula is simpler than `to_beat`."""
+        self._mark, self._to_beat = mark, to_beat
         self._try([(Term(self._sample.mean),), *inherited])
         for forms in self._births():
             self._improve(self._try(forms), 1)
@@ -56,7 +58,7 @@ class Lineage:
         if not self._fits:
             return []
         losses, complexities, _ = np.array(self._records).T
-        prices = (0.02, 0.04, 0.08, 0.15, 0.3, 0.6)
+        prices = (0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2)
         best = dict.fromkeys(int(np.argmin(losses + price * complexities)) for price in prices)
         return [self._fits[k] for k in best]
 
@@ -72,20 +74,24 @@ class Lineage:
         yield ((Term(1.0, factors),) for factors in products(sample.target, relative, 3))
         yield self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6)
         yield sparse_sums(sample, library.everything, LINKS[0], 5)
-        for k in rng.permutation(len(LINKS) - 1)[:4]:
-            yield sparse_sums(sample, library.products, LINKS[1 + k])
-        monomials = library.monomials.first(600)
+        for link in LINKS:
+            yield sparse_sums(sample, library.monomials.first(800), link)
+        monomials = library.monomials.first(400)
         simplest = np.argsort(monomials.costs)[: 1 + 3 * len(library.features)]
-        for pivot in (simplest[0], *rng.choice(simplest, 2)):
-            yield ratios(sample, monomials, int(pivot))
+        for pivot, any_sign in (
+            (simplest[0], 0),
+            *zip(rng.choice(simplest, 2), (0, 1), strict=True),
+        ):
+            yield ratios(sample, monomials, int(pivot), bool(any_sign))
+        for k in rng.choice([1, 1, 2, 2, 3, 4, 5, 6], 2, replace=False):
+            yield sparse_sums(sample, library.products, LINKS[k])
 
     def _select(self) -> Fit:
+        """The best formula under a random cap on complexity, passing over worn-out parents."""
         losses, complexities, turns = np.array(self._records).T
-        price = math.exp(self._rng.uniform(math.log(0.08), math.log(0.6)))
-        cap = self._rng.uniform(10, 40)
-        scores = (
-            losses + price * complexities + _FATIGUE * turns + np.maximum(complexities - cap, 0)
-        )
+        excess = np.maximum(complexities - self._rng.uniform(*_PARENT_COMPLEXITY), 0)
+        scores = losses + 0.1 * complexities + _FATIGUE * turns**2 + 2 * excess
+        scores[losses > -0.1] += 1 + 3 * turns[losses > -0.1]
         chosen = int(np.argmin(scores))
         self._records[chosen][2] += 1
         self._sample.meter.spent += 3e-7 * len(scores)
@@ -98,13 +104,13 @@ class Lineage:
             loose = fitted(self._loosened(form), self._sample, 8)
             form = loose.form if loose.loss < parent.loss else form
         tangent = Tangent(form, self._sample)
-        children = self._try(mutator.insertions(tangent, 6))
+        children = self._try(mutator.insertions(tangent, 4))
         if draw < 0.4:
-            children += self._try(mutator.pairs(tangent, 3))
+            children += self._try(mutator.pairs(tangent, 2))
         elif draw < 0.7:
             children += self._try(mutator.refactorings(tangent))
         self._improve(children, 2)
-        self._improve(self._try(mutator.variations(parent.form, 8)), 1)
+        self._improve(self._try(mutator.variations(parent.form, 6)), 1)
 
     def _loosened(self, form: Form) -> Form:
         offered = features_in(form) if self._rng.random() < 0.6 else []
@@ -118,7 +124,7 @@ class Lineage:
                 break
             self._sample.meter.spent += 1.5e-4
             key = (outline(form), _frequencies(form))
-            if key not in self._tried and complexity(form) < 1.5 * _MAX_COMPLEXITY:
+            if key not in self._tried and complexity(form) < 2 * _MAX_COMPLEXITY:
                 self._tried.add(key)
                 if depth(form) <= _MAX_DEPTH and self._admits(form):
                     fits.append(self._note(fitted(form, self._sample, 7, 0.03)))
@@ -126,11 +132,13 @@ class Lineage:
 
     def _improve(self, fits: list[Fit], count: int) -> None:
         """Let the powers of the best few move, and then prune them."""
-        sample, price = self._sample, self._rng.uniform(0.05, 0.25)
+        sample, price = self._sample, self._rng.uniform(0.05, 0.35)
         for fit in sorted(fits, key=lambda fit: score(fit, sample, price))[:count]:
             if self._is_over():
                 return
             fit = self._note(pruned(fit, sample, price))
+            if complexity(fit.form) > _PARENT_COMPLEXITY[1] + 4:
+                continue
             loose = self._loosened(fit.form)
             if (key := outline(loose)) not in self._tried and not self._is_over():
                 self._tried.add(key)
@@ -148,7 +156,9 @@ class Lineage:
         if fit.loss <= sample.exact_loss:
             fit = pruned(fit, sample, 0.1)
             size = complexity(fit.form)
-        if not math.isfinite(fit.loss) or size > _MAX_COMPLEXITY or not self._admits(fit.form):
+        elif not math.isfinite(fit.loss) or size > _MAX_COMPLEXITY:
+            return fit
+        if not self._admits(fit.form):
             return fit
         if 3 * size > self._max_nodes and self._grammar.size(fit.form) > 1.5 * self._max_nodes + 4:
             return fit
@@ -159,7 +169,7 @@ class Lineage:
             self._records.append([loss, size, 0])
         elif size < self._records[position][1] - 1e-9:
             self._fits[position], self._records[position][:2] = fit, [loss, size]
-        if fit.loss <= sample.exact_loss:
+        if fit.loss <= sample.exact_loss and size < self._to_beat:
             self._mark = -math.inf
         return fit
 

@@ -69,7 +69,7 @@ class Mutator:
             return (times(left, *right.factors, by=right.weight),)
 
         values = monomials.columns[i] * curves.columns[j]
-        shelf = Shelf(values, monomials.costs[i] + curves.costs[j], form)
+        shelf = Shelf(values, monomials.costs[i] + curves.costs[j], form, curves.families[j])
         yield from self._best(tangent, [site], shelf.usable(), count)
 
     def refactorings(self, tangent: Tangent) -> Iterator[Form]:
@@ -140,9 +140,11 @@ class Mutator:
         gains, steps = tangent.gains(responses, shelf.columns)
         scores = -np.log1p(-np.minimum(gains, 0.9999))
         scores -= _PRICE * min(1.0, 2 * scores.max()) * shelf.costs
-        for rank, (s, k) in enumerate(
-            tangent.distinct(scores, responses, shelf.columns, count, 0.995)
-        ):
+        # Shapes that look alike to first order part ways once tuned, so each gets its chance.
+        leaders = shelf.leaders(scores.max(axis=0))[:count]
+        picks = [(int(scores[:, k].argmax()), k) for k in leaders]
+        picks += tangent.distinct(scores, responses, shelf.columns, count // 2 + 1, 0.99)
+        for rank, (s, k) in enumerate(dict.fromkeys(picks)):
             path, position, _ = sites[s]
             tree = shelf.tree(k, steps[s, k])
             if position is None:
@@ -150,7 +152,8 @@ class Mutator:
                 continue
             old = sum_at(tangent.form, path)[position]
             scalings = _scalings(old, tree)
-            for new in [scalings[0], *self._some(scalings[1:], 5 if rank == 0 else 1)]:
+            others = 0 if shelf.families[k] and rank else 5 if rank < 3 else 1
+            for new in [scalings[0], *self._some(scalings[1:], others)]:
                 yield with_term(tangent.form, path, position, *new)
 
     def _bent(self, terms: Form) -> Form:

@@ -19,10 +19,20 @@ class Subset(NamedTuple):
     weights: Floats
     # The logarithm of the loss, plus the price of the members.
     score: float
+    is_exact: bool
 
 
 class Pursuit:
-    def __init__(self, columns: Floats, target: Floats, prices: Floats, meter: Meter) -> None:
+    def __init__(
+        self,
+        columns: Floats,
+        target: Floats,
+        prices: Floats,
+        meter: Meter,
+        signed: int | None = None,
+    ) -> None:
+        """Columns past the first `signed` may join only with a positive weight."""
+        self._signed = len(columns) if signed is None else signed
         norms, size = row_lengths(columns), np.linalg.norm(target)
         self._columns = columns / norms[:, None]
         self._units = size / norms
@@ -53,11 +63,10 @@ class Pursuit:
             pass  # The members have become dependent; those found before stand.
         return sorted(self._best.values(), key=lambda subset: subset.score)
 
-    def singles(self, count: int) -> list[Subset]:
-        """The best columns each alone."""
+    def singles(self) -> tuple[Floats, Floats]:
+        """The score and the weight of each column alone."""
         scores = np.nan_to_num(np.log(np.maximum(1 - self._pulls**2, _RESOLUTION))) + self._prices
-        best = np.argsort(scores)[:count].tolist()
-        return [Subset([k], self._pulls[[k]] * self._units[k], scores[k]) for k in best]
+        return scores, self._pulls * self._units
 
     def _solve(self, members: list[int]) -> tuple[Floats, Floats, Floats]:
         for member in set(members) - self._overlaps.keys():
@@ -80,7 +89,8 @@ class Pursuit:
         loss = max(1 - float(weights @ self._pulls[members]), _RESOLUTION)
         score = math.log(loss) + float(self._prices[members].sum())
         if members and (len(members) not in self._best or score < self._best[len(members)].score):
-            self._best[len(members)] = Subset(members, weights * self._units[members], score)
+            steps = weights * self._units[members]
+            self._best[len(members)] = Subset(members, steps, score, loss <= 10 * _RESOLUTION)
         shares = inverse @ overlaps
         pulls, novelty = (
             self._pulls - weights @ overlaps,
@@ -107,4 +117,5 @@ class Pursuit:
         """The loss with each column added, raised by the column's price."""
         after = np.maximum(loss - pulls * pulls / novelty, _RESOLUTION) * self._factors
         after[~(novelty > 1e-10)] = np.inf
+        after[..., self._signed :][pulls[..., self._signed :] < 0] = np.inf
         return after

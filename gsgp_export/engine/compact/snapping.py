@@ -5,7 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gsgp_export.engine.compact.form import Factor, Form, Term, complexity, map_sums
+from gsgp_export.engine.compact.form import (
+    Factor,
+    Form,
+    Term,
+    complexity,
+    map_sums,
+    scaled,
+    spliced,
+    thawed,
+)
 from gsgp_export.engine.compact.pruning import Pinning, fitted, pruned, score
 from gsgp_export.engine.compact.rewrites import rewrites
 from gsgp_export.engine.compact.sample import Sample
@@ -32,28 +41,46 @@ _REACH = 3.0
 _CHANCE = 0.25
 
 
-def shortest(fit: Fit, sample: Sample, grammar: Grammar, price: float, tries: int) -> Fit:
-    """The best spelling found among `tries` rewritten and pruned forms, the simplest first."""
+def shortest(fit: Fit, sample: Sample, grammar: Grammar, price: float) -> Fit:
+    """The same function in its shortest spelling, less any term that this shows to be idle."""
 
     def merit(candidate: Fit) -> float:
-        return score(candidate, sample, price) + 0.2 * price * grammar.size(candidate.form)
+        return score(candidate, sample, price) + price * grammar.size(_plain(candidate.form))
 
-    seen, pending, best = {outline(fit.form)}, [fit.form], fit
-    for _ in range(tries):
+    best = fit
+    for _ in range(3):
+        spellings = _spellings(thawed(snapped(best, sample).form), sample, grammar)
+        fits = [pruned(fitted(form, sample, 8, 1e-4), sample, price) for form in spellings]
+        better = min([best, *(fit for fit in fits if grammar.allows(fit.form))], key=merit)
+        if merit(better) > merit(best) - 0.1 * price:
+            break
+        best = better
+    return best
+
+
+def _spellings(form: Form, sample: Sample, grammar: Grammar) -> list[Form]:
+    """The few shortest rewrites found by a best-first search."""
+    lengths: dict[Form, float] = {}
+    seen, pending = set(), [form]
+    for _ in range(int(complexity(form))):
         if not pending or sample.meter.control.expired():
             break
-        pending.sort(key=complexity)
-        child = pruned(fitted(pending.pop(0), sample, 4), sample, price)
-        if not child.loss < 2 * max(fit.loss, sample.exact_loss):
-            continue
-        if grammar.allows(child.form) and merit(child) < merit(best):
-            best = child
-        for form in map(tidy, rewrites(child.form)):
-            sample.meter.spent += 1e-4
-            if (key := outline(form)) not in seen:
+        for new in map(tidy, (parent := pending.pop(), *rewrites(parent))):
+            sample.meter.spent += 2e-4
+            if (key := outline(new)) not in seen and grammar.allows(new):
                 seen.add(key)
-                pending.append(form)
-    return best
+                lengths[new] = grammar.size(_plain(new)) + 0.6 * complexity(new)
+                pending.append(new)
+        pending.sort(key=lambda form: -lengths[form])
+    return sorted(lengths, key=lambda form: lengths[form])[:4]
+
+
+def _plain(form: Form) -> Form:
+    """Weights that are 1 but for rounding made 1, so that they count for nothing."""
+    return map_sums(
+        form,
+        lambda terms: tuple(Term(1.0, t.factors) if abs(t.weight - 1) < 1e-9 else t for t in terms),
+    )
 
 
 def snapped(fit: Fit, sample: Sample) -> Fit:
@@ -82,7 +109,27 @@ def snapped(fit: Fit, sample: Sample) -> Fit:
         child = tune(pinning.form(), sample, 6, 1e-4)
         if child.loss <= fit.loss + 1.2 * allowance:
             fit = child
-    return Fit(tidy(fit.form), fit.loss)
+    return Fit(map_sums(tidy(fit.form), lambda terms: tuple(map(_sign_absorbed, terms))), fit.loss)
+
+
+def _sign_absorbed(term: Term) -> Term:
+    """-(a - b) as (b - a), and -log(a/b) as log(b/a)."""
+    for j, factor in enumerate(term.factors if term.weight < 0 else ()):
+        if factor.kind in ("input", "cos", "exp") or factor.power % 2 != 1:
+            continue
+        inner = factor.argument
+        if factor.kind != "log" and 2 * sum(t.weight < 0 for t in inner) >= len(inner):
+            inner = scaled(inner, -1.0)
+        elif (
+            factor.kind == "log" and len(inner) == 1 and min(f.power for f in inner[0].factors) < 0
+        ):
+            flipped = tuple(f._replace(power=-f.power) for f in inner[0].factors)
+            inner = (Term(1 / inner[0].weight, flipped, inner[0].free),)
+        else:
+            continue
+        factors = spliced(term.factors, j, factor._replace(argument=inner))
+        return Term(-term.weight, factors, term.free)
+    return term
 
 
 def _fix_brackets(terms: Form) -> Form:

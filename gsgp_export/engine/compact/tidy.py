@@ -18,7 +18,8 @@ def tidy(form: Form) -> Form:
     for term in form:
         for weight, factors, free in _tidy_term(term) if term.weight != 0 else ():
             if (twin := merged.get(factors)) is not None:
-                weight, free = weight + twin.weight, free or twin.free
+                cancels = abs(weight + twin.weight) < 1e-12 * abs(weight)
+                weight, free = 0.0 if cancels else weight + twin.weight, free or twin.free
             merged[factors] = Term(weight, factors, free)
     terms = [term for term in merged.values() if term.weight != 0]
     return tuple(sorted(terms, key=lambda term: (not term.factors, _outline(term.factors))))

@@ -67,8 +67,9 @@ class Program:
         self._terms = self._compile(form, ())
         self.start = np.array(self._start)
         count, rows = len(self.slots), len(sample)
-        self._cost = 2e-5 + self._operations * (2e-6 + 4e-9 * rows) + 6e-11 * rows * count**2
-        sample.meter.spent += 2 * self._cost
+        self._cost = 2e-5 + self._operations * (2.2e-6 + 3e-9 * rows) + 6e-11 * rows * count**2
+        # Compiling, rebuilding and tidying take time too.
+        sample.meter.spent += 5e-5 + 1.6e-5 * self._operations
 
     def run(self, numbers: Floats) -> tuple[Floats, Floats]:
         """The emphasised residuals, and the outputs' derivative by each number."""

@@ -63,7 +63,7 @@ class Validator:
         much as it seemed to help. The doubt fades as the gain grows past that.
         """
         sample, residuals = self.sample, tangent.residuals
-        noise = tangent.loss / max(sample.units - len(tangent.basis), 0.5) + 1e-300
+        noise = tangent.loss / max(sample.units - len(tangent.basis), 0.5) + 1e-40
         siblings: dict[Path, list[int]] = {}
         for k, slot in enumerate(tangent.program.slots):
             if slot.factor is None:

@@ -1,0 +1,44 @@
+"""The parts of good approximations that a law is likely to share with them."""
+
+from collections.abc import Iterable
+from itertools import combinations
+
+from gsgp_export.engine.compact.form import Factor, Form, Term, factors_in, sums_in, variable
+
+_MOST = 12
+
+
+def groups_in(forms: Iterable[Form]) -> list[Form]:
+    """Monomials that stand inside a function or set two terms apart, and a few powers of each.
+
+    A series in a*b/c shows that group in every ratio of its terms, whatever function it mimics.
+    """
+    found: dict[tuple[Factor, ...], None] = {}
+    for form in forms:
+        for path, terms in sums_in(form):
+            powers = [{f.argument: f.power for f in t.factors if f.kind == "input"} for t in terms]
+            for above, below in combinations([*powers, *([{}] if path else [])], 2):
+                ratio = {k: above.get(k, 0) - below.get(k, 0) for k in sorted(above | below)}
+                found[_whole_powers(ratio)] = None
+    return [
+        (Term(1.0, tuple(factor._replace(power=factor.power * power) for factor in group)),)
+        for group in [group for group in found if group][:_MOST]
+        for power in (1, -1, 2, -2)
+    ]
+
+
+def functions_in(forms: Iterable[Form]) -> list[Factor]:
+    """The factors that hold one plain sum."""
+    nested = (f for form in forms for f in factors_in(form) if f.kind != "input" and not f.free)
+    plain = (f for f in nested if all(inner.kind == "input" for inner in factors_in(f.argument)))
+    return list(plain)[:_MOST]
+
+
+def _whole_powers(powers: dict[int, float]) -> tuple[Factor, ...]:
+    """The monomial in the same direction whose smallest real power is 1."""
+    largest = max(map(abs, powers.values()), default=0.0)
+    kept = {feature: power for feature, power in powers.items() if abs(power) > 0.2 * largest}
+    if not kept:
+        return ()
+    unit = min(map(abs, kept.values())) * (1 if next(iter(kept.values())) > 0 else -1)
+    return tuple(variable(feature, float(round(power / unit))) for feature, power in kept.items())
