@@ -110,8 +110,9 @@ def _result(path: str, predictor: "Predictor", rows: "Dataset") -> Result:
 
 
 def _unpredicted(result: Result) -> str:
-    total = result["rows"] + result["unpredicted_rows"]
-    return f"{result['model']} has no finite prediction for {result['unpredicted_rows']:,} of {total:,} rows"
+    count = result["unpredicted_rows"]
+    total = result["rows"] + count
+    return f"{result['model']} has no finite prediction for {count:,} of {total:,} rows"
 
 
 def _apply_gate(results: Sequence[Result], limit: float) -> list[str]:

@@ -20,8 +20,10 @@ MAX_BYTES = 256 << 20
 # Decoding costs memory by the item, however few bytes each one takes.
 MAX_ITEMS = 40_000_000
 
+# The last one without frames, whose sizes are left to each version of Python.
+_PROTOCOL = 3
 _MAX_OPCODES = 64
-_STRUCTURE = {"PROTO", "FRAME", "EMPTY_DICT", "MARK", "MEMOIZE", "SETITEMS", "STOP"}
+_STRUCTURE = {"PROTO", "FRAME", "EMPTY_DICT", "MARK", "BINPUT", "MEMOIZE", "SETITEMS", "STOP"}
 _VALUES = {"BININT1", "SHORT_BINUNICODE", "BINUNICODE"}
 _DAMAGED = "{path} is damaged: {cause}. Restore it from a copy, or train again."
 
@@ -48,17 +50,19 @@ def read_record(path: StrPath) -> Record:
     contents = _flat_dict(data)
     if contents.get("generator") != GENERATED_MARK:
         raise GSGPError(_why_unreadable(path, data))
-    version, text = contents.get("format"), str(contents.get("model")).encode(errors="replace")
+    version = contents.get("format")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise GSGPError(
             f"{path} has the newer format {version}, and this version reads up to format "
             f"{FORMAT_VERSION}. Upgrade gsgp-export."
         )
+    text = str(contents.get("model")).encode(errors="replace")
     try:
-        if version != FORMAT_VERSION or hashlib.sha256(text).hexdigest() != contents.get(
-            "checksum"
-        ):
+        if hashlib.sha256(text).hexdigest() != contents.get("checksum"):
             raise ValueError("its checksum does not match")
+        # The checksum covers the model, and pickling again covers the bytes around it.
+        if version != FORMAT_VERSION or pickle.dumps(contents, max(data[1], _PROTOCOL)) != data:
+            raise ValueError("it has been altered")
         return _decode(text)
     except ValueError as error:
         raise GSGPError(_DAMAGED.format(path=path, cause=error)) from error
@@ -87,7 +91,7 @@ def _pickled(text: bytes) -> bytes:
         "checksum": hashlib.sha256(text).hexdigest(),
         "model": text.decode(),
     }
-    return pickle.dumps(contents, protocol=4)
+    return pickle.dumps(contents, _PROTOCOL)
 
 
 def _decode(text: bytes) -> Record:
@@ -104,21 +108,22 @@ def _decode(text: bytes) -> Record:
 def _read_bytes(path: StrPath) -> bytes:
     try:
         with open(path, "rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
-            data = b"" if too_large else file.read(MAX_BYTES)
+            size = os.fstat(file.fileno()).st_size
+            # A pipe has no size.
+            data = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES)
     except OSError as error:
         raise GSGPError(
             f"Cannot open the model {path}: {error.strerror}. "
             "Check the name, or make a model with `gsgp-export train`."
         ) from error
-    if too_large:
+    if size > MAX_BYTES:
         raise GSGPError(f"{path} is larger than {MAX_BYTES >> 20} MB, which no model file is.")
     return data
 
 
 def _flat_dict(data: bytes) -> dict[Any, Any]:
     """The contents of a pickled dict of strings and small integers; empty for anything else."""
-    values = []
+    values: list[Any] = []
     try:
         for opcode, value, _ in itertools.islice(pickletools.genops(data), _MAX_OPCODES):
             if opcode.name == "STOP":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from gsgp_export.data.totals import SUMMARY_LABEL, TOTAL_LABEL
 from gsgp_export.errors import GSGPError
 
 _FOOTER_ROWS = 30
+_HELD_ROWS = 100
 _FOOTNOTE = re.compile(r"(?:(?:sources?|notes?|exported|generated|created)\b.*[ :]|\* |©|```).*")
 
 
@@ -24,11 +26,10 @@ class Block(NamedTuple):
     # Rows that were cut or padded to fit the header.
     ragged: Sequence[Row] = ()
 
-    def take(self, rows: Sequence[int]) -> "Block":
-        lines = self.lines[list(rows)]
-        kept = set(lines.tolist()) if self.ragged else set()
-        ragged = [row for row in self.ragged if row.line in kept]
-        return Block([[cells[row] for row in rows] for cells in self.columns], lines, ragged)
+    def part(self, rows: slice) -> "Block":
+        lines = self.lines[rows]
+        ragged = [row for row in self.ragged if row.line in lines]
+        return Block([cells[rows] for cells in self.columns], lines, ragged)
 
     def row(self, position: int) -> list[Any]:
         return [cells[position] for cells in self.columns]
@@ -57,16 +58,11 @@ def cleaned(blocks: Iterable[Block], levels: Collection[str], notes: list[str]) 
     """Blocks with rows of data alone. `levels` are folded categories, which label no footer."""
     held = None
     for block in map(_without_empty_rows, blocks):
-        if len(block.ragged) > _FOOTER_ROWS:
-            _checked(block if held is None else _joined(held, block))
-        if held is not None and len(block.lines) > _FOOTER_ROWS:
-            yield _checked(held)
-            held = None
         held = block if held is None else _joined(held, block)
-        if len(held.lines) > 2 * _FOOTER_ROWS and len(block.lines) <= _FOOTER_ROWS:
-            cut = len(held.lines) - _FOOTER_ROWS
-            yield _checked(held.take(range(cut)))
-            held = held.take(range(cut, len(held.lines)))
+        # The latest rows are held back, since they may prove to be the last.
+        if len(held.lines) > 2 * _HELD_ROWS:
+            yield _checked(held.part(slice(-_HELD_ROWS)))
+            held = held.part(slice(-_HELD_ROWS, None))
     if held is not None:
         held = _checked(_without_footer(held, levels, notes))
         if len(held.lines):
@@ -102,12 +98,13 @@ def _without_empty_rows(block: Block) -> Block:
         return block
     empty: Sequence[int] = range(len(block.lines))
     for cells in block.columns:
-        empty = [
-            k for k in empty if isinstance(cells[k], str) and not cells[k].strip(" \t\0\x1a\xa0")
-        ]
+        empty = [k for k in empty if is_blank(cells[k])]
         if not empty:
             return block
-    return block.take(sorted(set(range(len(block.lines))).difference(empty)))
+    kept = np.ones(len(block.lines), dtype=np.bool_)
+    kept[list(empty)] = False
+    columns: list[Cells] = [list(compress(cells, kept.tolist())) for cells in block.columns]
+    return Block(columns, block.lines[kept], block.ragged)
 
 
 def _without_footer(block: Block, levels: Collection[str], notes: list[str]) -> Block:
@@ -119,7 +116,7 @@ def _without_footer(block: Block, levels: Collection[str], notes: list[str]) -> 
     if end < count:
         lines = line_list(block.lines[end:count].tolist())
         notes.append(f"Skipped {lines} below the data, as totals or notes.")
-    return block if end == len(block.lines) else block.take(range(end))
+    return block.part(slice(end))
 
 
 def _is_footer(block: Block, position: int, levels: Collection[str]) -> bool:
@@ -131,7 +128,7 @@ def _is_footer(block: Block, position: int, levels: Collection[str]) -> bool:
     if not filled or not isinstance(filled[0][1], str):
         return False
     column, label = min(filled[0][0], len(block.columns) - 1), fold(filled[0][1])
-    above = block.columns[column][max(0, position - 200) : position]
+    above = block.columns[column][:position]
     if label in levels or is_value(label) or is_gap(label):
         return False
     among_values = 2 * sum(map(is_value, above)) > len(above)

@@ -15,7 +15,7 @@ import numpy as np
 
 from gsgp_export.arrays import Floats
 from gsgp_export.data import dates
-from gsgp_export.data.numerals import is_number, parse_number, plain_numbers
+from gsgp_export.data.numerals import EXACT_INTEGERS, is_number, parse_number, plain_numbers
 from gsgp_export.data.schema import Column
 from gsgp_export.data.text import cell_text, fold, is_gap, quote, tidy
 from gsgp_export.errors import GSGPError
@@ -80,8 +80,9 @@ def convert(column: Column, cells: Cells, spelling: Spelling) -> Floats:
     infinite = np.isinf(values)
     if infinite.any():
         row = int(infinite.argmax())
-        cell = float(cells[row]) if isinstance(cells[row], np.floating) else cells[row]
-        raise CellError(row, cell, "is infinite. Correct it, or leave the cell empty as a gap.")
+        raise CellError(
+            row, cells[row], "is infinite. Correct it, or leave the cell empty as a gap."
+        )
     return np.asarray(values)
 
 
@@ -104,7 +105,7 @@ def tally(cells: Cells, spelling: Spelling) -> Counter[Any]:
 
 
 def _numbers(cells: Cells, spelling: Spelling) -> Floats:
-    if spelling.decimal and not spelling.gaps:
+    if spelling.decimal:
         values = plain_numbers(_listed(cells), spelling.decimal)
         if values is not None:
             return values
@@ -131,6 +132,10 @@ def _number(cell: Any, decimal: str | None) -> float:
 
 
 def _dates(cells: Cells, spelling: Spelling) -> Floats:
+    values = dates.plain_dates(_listed(cells))
+    if values is not None:
+        return values
+
     def days(cell: Any) -> float:
         if isinstance(cell, np.datetime64):
             return float((cell - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
@@ -164,14 +169,14 @@ _CONVERTERS = {"number": _numbers, "date": _dates, "time": _times}
 
 
 def _indices(categories: tuple[str, ...], cells: Cells, spelling: Spelling) -> Floats:
-    levels = _levels(categories)
+    levels = levels_of(categories)
     with suppress(KeyError, TypeError):
         return np.fromiter(map(levels.__getitem__, _listed(cells)), np.float64, len(cells))
     return _each(cells, spelling, lambda cell: levels.get(_key(cell, spelling.decimal), math.nan))
 
 
 @lru_cache(maxsize=1024)
-def _levels(categories: tuple[str, ...]) -> dict[str | float, float]:
+def levels_of(categories: tuple[str, ...]) -> dict[str | float, float]:
     """Each level's index, by its key and by its exact text."""
     levels = {_key(label, "."): float(index) for index, label in enumerate(categories)}
     return levels | {label: float(index) for index, label in enumerate(categories)}
@@ -185,8 +190,7 @@ def _key(cell: Any, decimal: str | None) -> str | float:
         value = _float(cell)
     else:
         value = None
-    # Longer numbers are serial numbers, which a float would round together.
-    return value + 0.0 if value is not None and abs(value) < 2**53 else fold(str(cell))
+    return value + 0.0 if value is not None and abs(value) < EXACT_INTEGERS else fold(str(cell))
 
 
 def _each(cells: Cells, spelling: Spelling, read: Callable[[Any], float]) -> Floats:

@@ -60,6 +60,8 @@ def find_column(names: Sequence[str], wanted: str | int) -> int:
 def input_positions(schema: Schema, names: Sequence[str]) -> list[int]:
     """Where each of the model's inputs stands among `names`."""
     inputs = schema.names
+    if list(names) == inputs:
+        return list(range(len(inputs)))
     # The target takes part, so that a target `T` is not mistaken for a missing input `t`.
     rival = (
         [schema.target] if schema.target not in inputs and names.count(schema.target) == 1 else []

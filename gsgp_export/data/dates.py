@@ -2,8 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
+import numpy as np
+
+from gsgp_export.arrays import Floats
 from gsgp_export.data.text import fold
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -26,6 +31,7 @@ _ZONE = re.compile(r" ?(?:z|utc|gmt|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\
 _REST = r"(?:,?[ t](?P<clock>.+))?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _EITHER_ORDER = re.compile(rf"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2{_YEAR}{_REST}")
+_PLAIN = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.ASCII)
 _DATES = (
     _EITHER_ORDER,
     re.compile(rf"(?P<year>\d{{4}})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?){_REST}"),
@@ -34,6 +40,16 @@ _DATES = (
     re.compile(r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)"),
     re.compile(r"(?P<month>[a-z]+)[- ](?P<year>\d{4})"),
 )
+
+
+def plain_dates(cells: Any) -> Floats | None:
+    """All cells at once if each is like 2024-01-31 or 2024-01-31 14:30:00, else None."""
+    with suppress(TypeError, ValueError):
+        if all(map(_PLAIN.fullmatch, cells)):
+            return np.array(cells, "datetime64[us]").astype(np.int64) / (
+                _DAY / timedelta.resolution
+            )
+    return None
 
 
 def days_of(moment: date) -> float:
@@ -80,13 +96,14 @@ def needs_order(text: str) -> bool:
     return parse_date(text, True) != parse_date(text, False)
 
 
-def shown_order(texts: Iterable[str]) -> bool | None:
-    """Whether the day comes first, going by the first date that can be read only one way."""
+def day_order(cells: Iterable[Any], usual: bool | None) -> bool | None:
+    """Whether the day comes first: by the first date that can be read only one way, or as usual."""
+    texts = (cell for cell in cells if isinstance(cell, str) and not _PLAIN.match(cell))
     for match in filter(None, (_EITHER_ORDER.fullmatch(fold(text)) for text in texts)):
         first, second = int(match["day"]), int(match["month"])
         if (first > 12) != (second > 12):
             return first > 12
-    return None
+    return usual
 
 
 def _zoned_clock(text: str) -> timedelta | None:

@@ -1,5 +1,6 @@
 """Which decimal mark each column uses, going by the cells that can be read in only one way."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from gsgp_export.data.cells import Cells, is_floats
 from gsgp_export.data.numerals import parse_number
 
 _SAMPLED_CELLS = 20_000
+_POINT_PROOF = re.compile(r"\n-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))\n")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -21,6 +23,9 @@ class DecimalMarks:
 
     def learn(self, columns: Sequence[Cells]) -> None:
         if self.settled:
+            return
+        if self._has_points_alone(columns):
+            self.settled, self.marks = True, ["."] * len(columns)
             return
         sample_size = min(max(4, _SAMPLED_CELLS // len(columns)), 200)
         votes = [_votes(cells, sample_size) for cells in columns]
@@ -39,6 +44,13 @@ class DecimalMarks:
             _OTHER[mark] if own[_OTHER[mark]] > own[mark] + own[f"{mark}?"] else mark
             for own in votes
         ]
+
+    def _has_points_alone(self, columns: Sequence[Cells]) -> bool:
+        """The usual case, told quickly."""
+        if self._separator is None:
+            return False
+        text = "\n".join(["", *map("\n".join, columns), ""])
+        return "," not in text and _POINT_PROOF.search(text) is not None
 
 
 def _votes(cells: Cells, most: int) -> Counter[str]:

@@ -23,6 +23,7 @@ _BLOCK_ROWS = 256
 # In order of preference. Two spaces stand for aligned columns whose cells may hold single spaces.
 _SEPARATORS = ("\t", ";", "|", ",", " ", "  ")
 _SPACES = {" ": re.compile(r"[ \t]+"), "  ": re.compile(r"[ \t]{2,}|\t")}
+_STARTS_WITH_NUMBER = re.compile(r'[ "-]*\d')
 _DECLARED = re.compile(r'"?sep=(.)"?\W*\n', re.IGNORECASE)
 
 
@@ -134,13 +135,14 @@ def _reader(lines: Iterator[str], separator: str, strict: bool) -> "csv._reader"
 
 
 def _sample(text: str) -> list[Row]:
-    """The first lines, up to so many that hold text. Each stands whole in a row of one cell."""
-    lines, size = [], 0
+    """The first lines with text, far enough to reach the data. Each is a row of one cell."""
+    lines, size, numeric = [], 0, 0
     for number, line in enumerate(io.StringIO(text), 1):
         if line.strip(",;|\t \n"):
             lines.append(Row(number, [line]))
             size += len(line)
-        if len(lines) == HEAD_ROWS or (size > _BLOCK_CHARS and len(lines) > 20):
+            numeric = numeric + 1 if _STARTS_WITH_NUMBER.match(line) else 0
+        if len(lines) == HEAD_ROWS or numeric == 48 or (size > _BLOCK_CHARS and len(lines) > 20):
             break
     return lines
 
@@ -180,7 +182,7 @@ def _fit(rows: Sequence[Row], known: Collection[str]) -> float:
     full = [cells for _, cells in rows if len(cells) == width]
     sample = [cell for cells in full[-10:] for cell in islice(cells, 30) if cell.strip()]
     leftovers = sum(any(mark in cell for mark in ";|") or cell.endswith(",") for cell in sample)
-    values = (sum(map(is_value, sample)) - leftovers) / len(sample)
+    values = (sum(map(is_value, sample)) - leftovers) / max(1, len(sample))
     headed = not any(map(is_value, full[0][:30]))
     names = len({name for name in map(squeeze, full[0]) if name in known}) / max(1, len(known))
     return 2 + 2 * later.count(width) / len(later) + values + headed + names

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 
 from gsgp_export.arrays import Floats
-from gsgp_export.data import dates
-from gsgp_export.data.cells import Cells, Spelling, convert, is_numeric, located, row_number
+from gsgp_export.data.cells import (
+    Cells,
+    Spelling,
+    convert,
+    is_numeric,
+    levels_of,
+    located,
+    row_number,
+)
 from gsgp_export.data.columns import input_positions
+from gsgp_export.data.dates import day_order
 from gsgp_export.data.frames import frame_names, is_frame, series_cells
 from gsgp_export.data.numerals import is_number
 from gsgp_export.data.schema import Column, Schema
@@ -42,21 +50,15 @@ def encode(schema: Schema, X: Any) -> Floats:
     else:
         matrix = _from_array(schema, X.toarray() if hasattr(X, "toarray") else np.asarray(X))
     _refuse_infinity(schema, matrix)
-    return without_markers(schema, matrix)
+    return _without_markers(schema, matrix)
 
 
-def without_markers(schema: Schema, matrix: Floats) -> Floats:
+def _without_markers(schema: Schema, matrix: Floats) -> Floats:
     """The matrix with NaN for the numbers that mark a gap."""
     if not schema.missing:
         return matrix
     numeric = [column.kind != "category" for column in schema.columns]
     return np.where(np.isin(matrix, schema.missing) & numeric, np.nan, matrix)
-
-
-def day_order(cells: Cells, usual: bool | None) -> bool | None:
-    """Whether the day comes first in these dates: as they show, or else as `usual`."""
-    shown = dates.shown_order(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
-    return usual if shown is None else shown
 
 
 def _from_array(schema: Schema, X: np.ndarray) -> Floats:
@@ -67,7 +69,7 @@ def _from_array(schema: Schema, X: np.ndarray) -> Floats:
         columns = zip(schema.columns, np.asarray(X).T, strict=True)
         return _from_columns(schema, [_labelled(*pair) for pair in columns], len(X))
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     matrix = np.asarray(X, dtype=np.float64)
     positions = [k for k, column in enumerate(schema.columns) if column.kind == "category"]
     if positions:
@@ -105,10 +107,26 @@ def _from_lists(schema: Schema, rows: Sequence[Any]) -> Floats:
 def _from_row_dicts(schema: Schema, rows: Sequence[Any]) -> Floats:
     names = schema.names
     try:
-        columns = [list(map(itemgetter(name), rows)) for name in names]
+        picked = map(itemgetter(*names), rows)
+        cells = list(chain.from_iterable(picked) if len(names) > 1 else picked)
     except (LookupError, TypeError):
-        columns = list(map(list, zip(*_loosely_matched(schema, rows), strict=True)))
-    return _from_columns(schema, columns, len(rows))
+        cells = list(chain.from_iterable(_loosely_matched(schema, rows)))
+    width = len(names)
+    # The usual case in one pass: plain numbers, and categories spelled as in the schema.
+    with suppress(KeyError, TypeError):
+        numbers = _plain(_with_indices(schema, cells))
+        if numbers is not None:
+            return numbers.reshape(len(rows), width)
+    return _from_columns(schema, [cells[k::width] for k in range(width)], len(rows))
+
+
+def _with_indices(schema: Schema, cells: list[Any]) -> list[Any]:
+    width, indexed = len(schema.columns), cells.copy()
+    for position, column in enumerate(schema.columns):
+        if column.categories:
+            index_of = levels_of(column.categories).__getitem__
+            indexed[position::width] = map(index_of, cells[position::width])
+    return indexed
 
 
 def _loosely_matched(schema: Schema, rows: Sequence[Any]) -> list[list[Any]]:
@@ -130,9 +148,12 @@ def _loosely_matched(schema: Schema, rows: Sequence[Any]) -> list[list[Any]]:
 def _from_column_dict(schema: Schema, X: Mapping[Any, Any]) -> Floats:
     values = list(X.values())
     picked = [values[position] for position in input_positions(schema, list(map(str, X)))]
-    sizes = [len(v) if isinstance(v, list | tuple) or np.ndim(v) else None for v in picked]
+    sizes = [
+        len(v) if isinstance(v, list | tuple | range) or getattr(v, "ndim", 0) else None
+        for v in picked
+    ]
     if set(sizes) <= {None}:
-        return _from_columns(schema, [[value] for value in picked], 1)
+        return _from_row_dicts(schema, [X])
     for name, size in zip(schema.names, sizes, strict=True):
         if size != sizes[0]:
             raise GSGPError(
@@ -181,7 +202,7 @@ def _plain(cells: list[Any]) -> Floats | None:
 
 def _refuse_infinity(schema: Schema, matrix: Floats) -> None:
     infinite = np.isinf(matrix)
-    if infinite.any():
+    if np.count_nonzero(infinite):
         position = int(infinite.any(axis=0).argmax())
         with located(schema.columns[position].name, row_number):
             convert(Column(""), matrix[:, position], Spelling())

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from gsgp_export.data.columns import squeeze
 from gsgp_export.data.kinds import is_value
 from gsgp_export.data.numerals import parse_number
-from gsgp_export.data.text import cell_text, fold, is_gap, tidy
+from gsgp_export.data.text import PADDING, cell_text, fold, is_gap, tidy
 from gsgp_export.errors import GSGPError
 
 HEAD_ROWS = 400
@@ -45,11 +45,14 @@ def is_comment(cells: Sequence[Any]) -> bool:
 
 
 def is_blank(cell: Any) -> bool:
-    return isinstance(cell, str) and not (cell.strip() and tidy(cell))
+    return isinstance(cell, str) and not cell.strip(PADDING)
 
 
 def filled_length(cells: Sequence[Any]) -> int:
-    return next((k for k in range(len(cells), 0, -1) if not is_blank(cells[k - 1])), 0)
+    length = len(cells)
+    while length and is_blank(cells[length - 1]):
+        length -= 1
+    return length
 
 
 class Body:
@@ -58,7 +61,7 @@ class Body:
     def __init__(self, rows: Sequence[Row], gaps: Sequence[str]) -> None:
         self._gaps = gaps
         plain = [cells for _, cells in rows if not is_comment(cells)] or [r.cells for r in rows]
-        later = plain[len(plain) // 2 :][-60:]
+        later = plain[len(plain) // 2 :][-24:]
         lengths = Counter(map(len, later))
         self.width = max(lengths, key=lambda length: (lengths[length], length))
         self.rows = [cells for cells in later if len(cells) == self.width]
@@ -120,6 +123,9 @@ def find_header(
     if header is None:
         return Header([""] * body.width, False, None, first, skipped)
     names = _names(header.cells, body)
+    if len(names) == 1 and not any(header.line < line for line in skipped):
+        # Empty lines are gaps here, and are not among the rows.
+        first = header.line + 1
     return Header(names, not is_numbering(names), header.line, first, skipped)
 
 
@@ -137,9 +143,9 @@ def _known(rows: Sequence[Row], body: Body, known: Collection[str]) -> Row | Non
 def _likeliest(rows: Sequence[Row], body: Body) -> Row | None:
     """Of the rows above the data, the one with the most names. Titles and units have fewer."""
     best, best_rank, run_start = None, (False, False, 0, 0), 0
-    for previous, row in pairwise([Row(-1, ()), *rows]):
-        if body.is_data(row.cells):
-            break
+    above = list(takewhile(lambda row: not body.is_data(row.cells), rows))
+    data_line = rows[len(above)].line if len(above) < len(rows) else None
+    for previous, row in pairwise([Row(-1, ()), *above]):
         if row.line > previous.line + 1 or str(previous.cells[0]).rstrip().endswith(":"):
             run_start = row.line
         names = _names(row.cells, body)
@@ -147,6 +153,8 @@ def _likeliest(rows: Sequence[Row], body: Body) -> Row | None:
         values, words = body.split(names)
         fits, comment = len(names) <= body.width <= len(row.cells) + 1, is_comment(row.cells)
         enough = 2 * (len(filled) + (not names[0])) > len(body.used)
+        # Right above the data even a short row is a header, and the rows below it are ragged.
+        enough |= best is None and len(filled) > 1 and not comment and row.line + 1 == data_line
         if not enough or (comment and not fits) or (body.value_columns and not (words or values)):
             continue
         if not words and len(values) == len(filled):
@@ -179,7 +187,7 @@ def _names(cells: Sequence[Any], body: Body) -> list[str]:
         names = names[1:] if not names[0] and len(names) > 1 else names
     if len(names) == body.width - 1 == body.used[-1] and _are_row_names([r[0] for r in body.rows]):
         return ["", *names]
-    return names[: max(1, filled_length(names), body.used[-1] + 1)]
+    return names[: max(filled_length(names), body.width)]
 
 
 def _are_row_names(cells: list[Any]) -> bool:

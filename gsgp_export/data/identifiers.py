@@ -16,37 +16,41 @@ from gsgp_export.data.roles import MAX_LEVELS
 from gsgp_export.data.schema import Column
 from gsgp_export.data.text import fold
 
+# "a code" is a number that stands for one of a few categories.
 Verdict = Literal["a row counter", "an identifier", "free text", "a code"]
 
 # With fewer levels than this, an identifier serves better as a category.
 MIN_SUBJECTS = 10
 
-_THINGS = (
+_SUBJECTS = (
     "subject|subj|patient|participant|person|individual|respondent|volunteer|proband|student|"
-    "customer|client|user|employee|account|household|player|athlete|animal|mouse|rat|cow|donor|"
-    "specimen|sample|batch|lot|wafer|unit|device|machine|engine|vehicle|serial|session|experiment|"
-    "trial|run|test|case|record|row|line|obs|observation|item|entry|order|invoice|ticket|part"
+    "customer|client|user|employee|player|athlete|animal|mouse|rat|cow|donor|specimen|serial"
 )
-_NUMBER = r"(?:no|nr|num|number|#|code|key|name|index|idx)"
+# On their own these may name a size or a reading instead.
+_LOTS = "sample|batch|lot|wafer|unit|session|experiment|trial|run|case|record|row|obs|observation"
+_THINGS = "account|household|device|machine|engine|vehicle|test|line|item|entry|order|invoice|part"
+_NUMBER = "no|nr|num|number|#|code|key|name|idx|id"
+
+_SUBJECT = re.compile(rf"(?:{_SUBJECTS}) ?(?:{_NUMBER})?")
 _IDENTIFIER = re.compile(
-    rf"(?:.* )?(?:id|uid|uuid|guid|identifier)|id .*|(?:{_THINGS}) ?(?:{_NUMBER}|id)|"
-    rf"(?:{_THINGS})|rownames"
+    rf"{_SUBJECT.pattern}|(?:{_LOTS}|{_THINGS}) ?(?:{_NUMBER})|"
+    r"(?:.* )?(?:id|uid|uuid|guid|identifier)|id .*|rownames|ticket"
 )
-# These also name measurements, such as NO or an index of refraction, and then the values repeat.
-_COUNTER = re.compile(r"|#|no|nr|num|number|index|idx|unnamed 0|level 0|s ?no|s[lr] no|s n|lfd nr")
+_LOT = re.compile(rf"{_LOTS}|name")
+# Some also name measurements, such as NO or an index, whose values then repeat or scatter.
+_COUNTER = re.compile(rf"{_LOTS}|{_THINGS}|{_NUMBER}|index|level 0|s ?no|s[lr] no|s n|lfd nr|n o")
+_INDEX = re.compile(r"(?:Unnamed: \d+(?:\.\d+)?)?")
 _KIND = re.compile(r".*(?:type|kind|class|category|cat|grade|model|material|level|variety|code)")
 _PROSE = re.compile(r"(?:.* )?(?:notes?|comments?|remarks?|description)")
 _SERIAL = re.compile(r"\D{0,12}\d+|[0-9a-f-]{8,}")
 
 
-def words_of(name: str) -> str:
-    """ "SubjectID", "subject_id" and "Subject-Id." alike as "subject id"."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+|#", fold(spaced)))
-
-
 def is_identifier_name(name: str) -> bool:
-    return _IDENTIFIER.fullmatch(words_of(name)) is not None
+    return _says(_IDENTIFIER, name)
+
+
+def is_subject_name(name: str) -> bool:
+    return _says(_SUBJECT, name)
 
 
 def counts_rows(cells: Cells) -> bool:
@@ -56,26 +60,27 @@ def counts_rows(cells: Cells) -> bool:
 
 def judge_numbers(name: str, values: Floats) -> Verdict | None:
     """`name` is as the header has it, so empty above pandas' index."""
-    words = words_of(name)
-    identifier = _IDENTIFIER.fullmatch(words) is not None
-    if not identifier and not (_COUNTER.fullmatch(words) and (words or not name)):
+    identifier, index = is_identifier_name(name), _INDEX.fullmatch(name) is not None
+    if not (identifier or index or _says(_COUNTER, name)):
         return None
     known = values[~np.isnan(values)]
-    if not len(known) or (known != np.floor(known)).any() or known.min() < 0:
+    if len(known) < 2 or (known != np.floor(known)).any() or known.min() < 0:
         return None
-    levels = np.unique(known)
+    levels, steps = np.unique(known), np.diff(known)
     dense = levels[-1] - levels[0] < 2 * len(levels)
-    if len(levels) == len(known) > 1:
-        rising = bool((np.diff(known) > 0).all())
-        if dense and rising:
-            return "a row counter"
-        return "an identifier" if identifier or dense or words in ("", "unnamed 0") else None
+    # An index starts again where tables were put together.
+    laps = (index or fold(name) == "index") and np.mean(steps == 1) > 0.8
+    if laps or ((steps > 0).all() and dense):
+        return "a row counter"
+    if len(levels) == len(known):
+        return "an identifier" if identifier or index or (dense and len(levels) > 3) else None
     if not identifier:
-        # An index repeats where frames were concatenated.
-        return "a row counter" if np.mean(np.diff(known) == 1) > 0.8 else None
+        in_turn = _says(_LOT, name) and dense and levels[0] <= 1 and (steps >= 0).all()
+        return "an identifier" if in_turn and len(levels) >= MIN_SUBJECTS else None
     if len(levels) >= MIN_SUBJECTS:
         return "an identifier"
-    return "a code" if words != "id" and len(levels) > 1 else None
+    # ID is also an inner diameter.
+    return "a code" if fold(name) != "id" and len(levels) > 1 else None
 
 
 def judge_text(
@@ -84,22 +89,24 @@ def judge_text(
     """`values` are the column's indices, and `others` the values of the numeric inputs."""
     labels, rows = column.categories, int(np.count_nonzero(~np.isnan(values)))
     sample = labels[:: max(1, len(labels) // 200)]
-    length = sum(len(label.split()) for label in sample) / max(1, len(sample))
-    mostly_distinct = 2 * len(labels) > rows and (
-        len(labels) >= MIN_SUBJECTS or len(labels) == rows > 3
-    )
-    if _PROSE.fullmatch(words_of(name)) and (length > 1.5 or 2 * rows < len(values)):
+    words = sum(len(label.split()) for label in sample) / len(sample)
+    many = len(labels) >= MIN_SUBJECTS
+    if _says(_PROSE, name) and (words > 1.5 or 2 * rows < len(values)):
         return "free text"
-    if mostly_distinct or len(labels) > MAX_LEVELS:
-        return "free text" if length > 3 else "an identifier"
-    if len(labels) < MIN_SUBJECTS:
-        return None
-    if is_identifier_name(name):
+    if len(labels) > MAX_LEVELS or len(labels) == rows > 3 or (many and 2 * len(labels) > rows):
+        return "free text" if words > 3 else "an identifier"
+    if many and (is_identifier_name(name) or _says(_LOT, name)):
         return "an identifier"
     coded = len(labels) >= 2 * MIN_SUBJECTS and all(_SERIAL.fullmatch(fold(s)) for s in labels)
-    if coded and not _KIND.fullmatch(words_of(name)) and any(_is_trait(v, values) for v in others):
+    if coded and not _says(_KIND, name) and any(_is_trait(other, values) for other in others):
         return "an identifier"
     return None
+
+
+def _says(pattern: re.Pattern[str], name: str) -> bool:
+    """Names are matched as words: "SubjectID", "subject_id" and "Subject-Id." are "subject id"."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:200])
+    return pattern.fullmatch(" ".join(re.findall(r"[^\W_]+|#", fold(spaced)))) is not None
 
 
 def _is_trait(values: Floats, codes: Floats) -> bool:

@@ -41,7 +41,8 @@ def text_kind(text: str) -> Kind:
 
 def is_value(cell: Any) -> bool:
     """Whether a cell is a number, a date or a time, as a name or a title is not."""
-    return _cell_kind(cell) != "category"
+    plain = isinstance(cell, str) and cell.lstrip("-").replace(".", "", 1).isdecimal()
+    return plain or _cell_kind(cell) != "category"
 
 
 def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
@@ -74,8 +75,7 @@ def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
 def describe(name: str, kind: Kind, cells: Cells, spelling: Spelling) -> tuple[Column, Floats]:
     """A training column's entry in the schema, and its values."""
     if kind == "date" and spelling.day_first is None:
-        shown = dates.shown_order(cell for cell in tally(cells, spelling) if isinstance(cell, str))
-        spelling = spelling._replace(day_first=shown)
+        spelling = spelling._replace(day_first=dates.day_order(cells, None))
     column = Column(
         name,
         kind,

@@ -11,7 +11,7 @@ from gsgp_export.arrays import Ints
 from gsgp_export.data.cells import Cells, is_floats, is_missing, located
 from gsgp_export.data.columns import default_names, find_column
 from gsgp_export.data.identifiers import counts_rows
-from gsgp_export.data.numerals import plain_numbers
+from gsgp_export.data.numerals import EXACT_INTEGERS, plain_numbers
 from gsgp_export.data.table import Table
 from gsgp_export.data.text import quote
 from gsgp_export.errors import GSGPError
@@ -86,8 +86,7 @@ def _compact(cells: Cells, decimal: str | None) -> Cells:
     if is_floats(cells):
         return cells
     values = plain_numbers(cells, decimal) if decimal else None
-    # Longer numbers may be serial numbers, which a float would round together.
-    if values is not None and not (np.abs(values) >= 2**53).any():
+    if values is not None and not (np.abs(values) >= EXACT_INTEGERS).any():
         return values
     shared: dict[Any, Any] = {}
     return list(map(shared.setdefault, cells, cells))

@@ -8,7 +8,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.data.blocks import Block
 from gsgp_export.data.cells import CellError, Cells, Spelling, convert, is_floats, located
 from gsgp_export.data.columns import find_column, input_positions, match_names
-from gsgp_export.data.encode import day_order
+from gsgp_export.data.dates import day_order
 from gsgp_export.data.header import is_blank
 from gsgp_export.data.schema import Column, Schema
 from gsgp_export.data.table import Table
@@ -54,6 +54,12 @@ class MatchedTable:
                 f"name it with --target. The columns are {listing(self.names, 20)}."
             )
         return found[self.schema.target]
+
+    def text_columns(self, block: Block, target: int) -> list[Cells]:
+        """The columns that may hold any text: the categories, and those that the model ignores."""
+        pairs = zip(self._positions, self.schema.columns, strict=True)
+        numeric = {target, *(position for position, column in pairs if column.kind != "category")}
+        return [cells for position, cells in enumerate(block.columns) if position not in numeric]
 
     def inputs(self, block: Block) -> Floats:
         matrix = np.empty((len(self._positions), len(block.lines)))

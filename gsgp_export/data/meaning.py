@@ -12,13 +12,14 @@ from gsgp_export.data import identifiers
 from gsgp_export.data.cells import CellError
 from gsgp_export.data.kinds import column_kind, describe
 from gsgp_export.data.loaded import LoadedTable
+from gsgp_export.data.numerals import EXACT_INTEGERS
 from gsgp_export.data.roles import MAX_LEVELS
-from gsgp_export.data.schema import Column
+from gsgp_export.data.schema import Column, Kind
 from gsgp_export.data.text import cell_text, counted, listing, quote
 from gsgp_export.errors import GSGPError
 
 _REMEDY = " To use the column in another way, give it to --category or --drop."
-_KINDS = {
+_KINDS: dict[Kind, str] = {
     "number": "Numbers",
     "date": "Dates, as days since 1970-01-01 UTC",
     "time": "Times, as hours",
@@ -35,17 +36,18 @@ class Reviewed(NamedTuple):
 def read_column(loaded: LoadedTable, position: int, categorical: bool) -> Reviewed:
     name, cells = loaded.names[position], loaded.columns[position]
     spelling = loaded.table.spelling(position)
+    serial = identifiers.is_identifier_name(name)
     with loaded.at(position, _REMEDY):
         try:
             kind = "category" if categorical else column_kind(name, cells, spelling)
             column, values = describe(name, kind, cells, spelling)
         except CellError:
             # Serial numbers may mix digits and letters.
-            if not identifiers.is_identifier_name(name):
+            if not serial or len(set(cells)) < identifiers.MIN_SUBJECTS:
                 raise
-            column, values = describe(name, "category", cells, spelling)
-            if len(column.categories) < identifiers.MIN_SUBJECTS:
-                raise
+            return read_column(loaded, position, categorical=True)
+    if serial and kind == "number" and (np.abs(values) >= EXACT_INTEGERS).any():
+        return read_column(loaded, position, categorical=True)
     if loaded.table.missing:
         column, values = _without_markers(column, values, loaded.table.missing)
     return Reviewed(column, values, "empty" if np.isnan(values).all() else None)
@@ -84,6 +86,15 @@ def review(
     return reviewed
 
 
+def is_identifier(loaded: LoadedTable, position: int) -> bool:
+    """For a column that the user dropped, perhaps just because it cannot be read."""
+    try:
+        column, values, verdict = read_column(loaded, position, categorical=False)
+    except GSGPError:
+        return False
+    return (verdict or _judge(loaded, position, column, values, (), False)) == "an identifier"
+
+
 def _judge(
     loaded: LoadedTable,
     position: int,
@@ -93,6 +104,8 @@ def _judge(
     alone: bool,
 ) -> str | None:
     header = loaded.table.header
+    if header.named and not header.names[position] and np.isnan(values).mean() > 0.5:
+        return "notes beside the table"
     if column.kind == "category":
         return identifiers.judge_text(header.names[position], column, values, numbers)
     if column.kind != "number" or alone:

@@ -1,5 +1,6 @@
 """What a user should know about the rows that a model was given."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,12 +24,9 @@ class InputTally:
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        columns = schema.columns
-        # NaN stands for no limit, as nothing compares beyond it.
-        self._low = np.array([column.low for column in columns], dtype=np.float64)
-        self._high = np.array([column.high for column in columns], dtype=np.float64)
-        self._gaps = np.zeros(len(columns), dtype=np.int64)
-        self._outside = np.zeros(len(columns), dtype=np.bool_)
+        self._low, self._high = _ranges(schema)
+        self._gaps = np.zeros(len(schema.columns), dtype=np.int64)
+        self._outside = np.zeros(len(schema.columns), dtype=np.bool_)
         self._rows_outside = 0
 
     def add(self, matrix: Floats) -> None:
@@ -67,6 +65,16 @@ class InputTally:
 
 def input_notices(schema: Schema, matrix: Floats, policy: "Policy | None" = None) -> list[str]:
     """A sentence each on an encoded matrix's gaps, unknown categories and out-of-range rows."""
+    low, high = _ranges(schema)
+    if np.count_nonzero((matrix >= low) & (matrix <= high)) == matrix.size:
+        return []
     tally = InputTally(schema)
     tally.add(matrix)
     return tally.notices(policy)
+
+
+@lru_cache(maxsize=64)
+def _ranges(schema: Schema) -> tuple[Floats, Floats]:
+    low = [-np.inf if column.low is None else column.low for column in schema.columns]
+    high = [np.inf if column.high is None else column.high for column in schema.columns]
+    return np.array([low]), np.array([high])

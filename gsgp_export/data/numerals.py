@@ -10,6 +10,9 @@ import numpy as np
 from gsgp_export.arrays import Floats
 from gsgp_export.data.text import fold
 
+# Larger whole numbers are serial numbers, which a float would round together.
+EXACT_INTEGERS = 2**53
+
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _SIGNS = re.compile(r"(?:us|r|a|c)?\$|[%€£¥₹₩₽₺₪]|(?<![a-z])(?:eur|usd|gbp|chf|kr|zł)(?![a-z])")
 _DASHES = str.maketrans("\u2212\u2013\u2019", "--'")

@@ -8,6 +8,7 @@ import numpy as np
 
 from gsgp_export.data.blocks import Block
 from gsgp_export.data.cells import Cells
+from gsgp_export.data.numerals import EXACT_INTEGERS
 from gsgp_export.data.sources import Source
 from gsgp_export.errors import GSGPError
 
@@ -44,8 +45,7 @@ def _cells(column: Any) -> Cells:
 
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         values = column.to_numpy(zero_copy_only=False).astype(np.float64)
-        # Longer integers are serial numbers, which must keep every digit.
-        if pa.types.is_floating(column.type) or not (np.abs(values) >= 2**53).any():
+        if pa.types.is_floating(column.type) or not (np.abs(values) >= EXACT_INTEGERS).any():
             return values
     if pa.types.is_nested(column.type):
         return [None if cell is None else str(cell) for cell in column.to_pylist()]

@@ -13,8 +13,8 @@ from gsgp_export.data.reading import Meanings, Reading
 from gsgp_export.data.schema import Column, Schema
 from gsgp_export.data.sources import Origin
 from gsgp_export.data.table import open_table
-from gsgp_export.data.text import counted, line_list, quote
-from gsgp_export.data.totals import summary_rows
+from gsgp_export.data.text import dropped_rows, quote
+from gsgp_export.data.totals import summary_labels, summary_rows
 from gsgp_export.data.training_table import Roles, training_dataset
 from gsgp_export.errors import GSGPError
 
@@ -56,31 +56,25 @@ def read_scoring_data(
     origin: Origin, schema: Schema, reading: Reading | None = None, *, target: str | None = None
 ) -> Dataset:
     """The inputs and the true values of the rows that have one."""
+    parts, labels = [], {}
     with open_inputs(origin, schema, reading) as matched:
-        return scoring_dataset(matched, target)
-
-
-def scoring_dataset(matched: MatchedTable, target: str | None) -> Dataset:
-    position = matched.find_target(target)
-    parts, texts = [], []
-    for block in matched.table:
-        parts.append(
-            (matched.inputs(block), matched.values(block, position, Column("")), block.lines)
-        )
-    if not any((~np.isnan(y)).any() for _, y, _ in parts):
-        raise GSGPError(
-            f"No row has a value in column {quote(matched.names[position])}, so nothing can be "
-            "scored. Fill it in, or name another with --target."
-        )
+        position = matched.find_target(target)
+        for block in matched.table:
+            y = matched.values(block, position, Column(""))
+            parts.append((matched.inputs(block), y, block.lines))
+            labels |= summary_labels(matched.text_columns(block, position), block.lines)
+        if all(np.isnan(y).all() for _, y, _ in parts):
+            raise GSGPError(
+                f"No row has a value in column {quote(matched.names[position])}, so nothing can "
+                "be scored. Fill it in, or name another with --target."
+            )
     X, y, lines = (np.concatenate(part) for part in zip(*parts, strict=True))
     known = np.flatnonzero(~np.isnan(y))
-    numbers = (X[known, k] for k, c in enumerate(matched.schema.columns) if c.kind == "number")
-    totals = known[summary_rows(y[known], numbers, texts)]
-    notes = list(matched.table.notes)
-    for rows, reason in ((np.flatnonzero(np.isnan(y)), "without a target"), (totals, "of totals")):
-        if len(rows):
-            notes.append(
-                f"Dropped {counted(len(rows), 'row')} {reason} ({line_list(lines[rows].tolist())})."
-            )
-    data = Dataset(matched.schema, X, y, lines=lines, notes=tuple(notes))
-    return data.take(np.setdiff1d(known, totals))
+    numbers = (X[known, k] for k, column in enumerate(schema.columns) if column.kind == "number")
+    totals = summary_rows(y[known], numbers, lines[known], labels)
+    notes = (
+        *matched.table.notes,
+        *dropped_rows(lines[np.isnan(y)].tolist(), "without a target"),
+        *dropped_rows(lines[known[totals]].tolist(), "of totals"),
+    )
+    return Dataset(schema, X, y, lines=lines, notes=notes).take(known[~totals])

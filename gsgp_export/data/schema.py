@@ -22,7 +22,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     day_first: bool | None = None
 
 
-class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     columns: tuple[Column, ...]
     target: str = "y"
     # The target's standard deviation in training, which tolerances are measured against.

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, Literal, NamedTuple
 
@@ -18,10 +18,12 @@ Format = Literal["text", "workbook", "parquet"]
 
 MAX_WORKBOOK_BYTES = 1 << 30
 _HEAD_BYTES = 8 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _FORMATS: dict[bytes, Format] = {
     b"PK\x03\x04": "workbook",
     b"\xd0\xcf\x11\xe0": "workbook",
-    b"PAR1\x15": "parquet",
+    b"PAR1": "parquet",
 }
 
 
@@ -31,12 +33,20 @@ class Source(NamedTuple):
     format: Format
     stream: IO[bytes]
     head: bytes
-    # The share of the file that has been read, where its size is known.
-    done: Callable[[], float | None]
+    # The file on disk, unless this is a pipe or memory.
+    file: IO[bytes] | None = None
+    packed: bool = False
+
+    def done(self) -> float | None:
+        """The share of the file that has been read, where its size is known."""
+        if self.file is None:
+            return None
+        return self.file.tell() / max(1, os.fstat(self.file.fileno()).st_size)
 
     def seekable(self) -> IO[bytes]:
-        if self.stream.seekable():
-            return self.stream
+        if self.file and not self.packed:
+            self.file.seek(0)
+            return self.file
         data = self.stream.read(MAX_WORKBOOK_BYTES + 1)
         if len(data) > MAX_WORKBOOK_BYTES:
             raise GSGPError(f"{self.name} is over 1 GB. Give it as an uncompressed file.")
@@ -45,20 +55,27 @@ class Source(NamedTuple):
     def text(self, encoding: str | None) -> IO[str]:
         """The stream decoded, with every line ending as a line feed."""
         try:
-            return io.TextIOWrapper(self.stream, encoding or self._encoding())  # type: ignore[type-var]
+            return io.TextIOWrapper(self.stream, encoding or self._encoding())
         except LookupError:
             raise GSGPError(
                 f"{encoding!r} is not a text encoding. Give a name such as utf-8 or cp1251."
             ) from None
 
     def _encoding(self) -> str:
+        if self.head.count(0) > len(self.head) // 4 and self.head[:2] not in _UTF_16_MARKS:
+            raise GSGPError(
+                f"{self.name} is binary, or UTF-16 without a byte-order mark. "
+                "For the latter give --encoding utf-16-le or utf-16-be."
+            )
+        if self.head.isascii():
+            return "utf_8"
         from charset_normalizer import from_bytes
 
         end = len(self.head)
         if end == _HEAD_BYTES:
             # Cut between two characters of UTF-8 and of UTF-16 alike.
             end = next((k for k in range(end, 0, -2) if self.head[k - 1] < 0x80), end)
-        match = from_bytes(self.head[:end], cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        match = from_bytes(self.head[:end], cp_isolation=_ENCODINGS, threshold=1).best()
         if match is None:
             raise GSGPError(
                 f"{self.name} is not a table in UTF-8, UTF-16 or cp1252, a workbook or Parquet. "
@@ -71,18 +88,18 @@ class Source(NamedTuple):
 def open_source(origin: Origin) -> Iterator[Source]:
     if isinstance(origin, bytes):
         # Never unpacked, so that the size of a request bounds its cost.
-        yield Source("the data", "text", io.BytesIO(origin), origin[:_HEAD_BYTES], lambda: None)
+        yield Source("the data", "text", io.BytesIO(origin), origin[:_HEAD_BYTES])
         return
     name = "standard input" if origin == "-" else os.fspath(origin)
     with ExitStack() as stack:
         file = sys.stdin.buffer if origin == "-" else stack.enter_context(_open(origin))
-        size = 0 if origin == "-" or not file.seekable() else os.fstat(file.fileno()).st_size
+        on_disk = file if origin != "-" and file.seekable() else None
         try:
-            head, stream = _peek(file, rewind=size > 0)
-            if head.startswith(b"\x1f\x8b"):
-                head, stream = _peek(gzip.GzipFile(fileobj=stream), rewind=False)
-            kind = next((f for magic, f in _FORMATS.items() if head.startswith(magic)), "text")
-            yield Source(name, kind, stream, head, lambda: file.tell() / size if size else None)
+            head, stream = _peek(file)
+            packed = head.startswith(b"\x1f\x8b")
+            if packed:
+                head, stream = _peek(gzip.GzipFile(fileobj=stream))
+            yield Source(name, _format(head), stream, head, on_disk, packed)
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise GSGPError(f"{name} is a damaged gzip file ({error}). Copy it again.") from None
         except UnicodeDecodeError as error:
@@ -99,13 +116,15 @@ def _open(path: StrPath) -> IO[bytes]:
         raise GSGPError(f"Cannot read {path}: {error.strerror}. Check the name.") from None
 
 
-def _peek(stream: Any, rewind: bool) -> tuple[bytes, IO[bytes]]:
+def _format(head: bytes) -> Format:
+    # A header may start with PAR1 too, but no control character follows it there.
+    return "text" if head[:5].decode("latin-1").isprintable() else _FORMATS.get(head[:4], "text")
+
+
+def _peek(stream: Any) -> tuple[bytes, IO[bytes]]:
     """The first bytes, and a stream that starts before them."""
     head = stream.read(_HEAD_BYTES)
-    if rewind:
-        stream.seek(0)
-        return head, stream
-    return head, io.BufferedReader(_Rejoined(head, stream))
+    return head, io.BufferedReader(_Rejoined(head, stream), 1 << 16)
 
 
 class _Rejoined(io.RawIOBase):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
+from gsgp_export.arrays import Ints
 from gsgp_export.data.blocks import Block, cleaned, shaped
 from gsgp_export.data.cells import Spelling
 from gsgp_export.data.columns import squeeze
@@ -52,7 +53,7 @@ class Table:
         """How a column is written, as far as the blocks read so far show."""
         return Spelling(self._decimals.marks[position], self.reading.day_first, self.missing_words)
 
-    def place(self, lines: Sequence[int]) -> Callable[[int], str]:
+    def place(self, lines: Ints) -> Callable[[int], str]:
         unit = "Line" if self.source.format == "text" else "Row"
         return lambda row: f"{unit} {lines[row]}"
 

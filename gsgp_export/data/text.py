@@ -5,8 +5,12 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 # Padding that editors and exporters leave behind and nobody can see.
-_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
+_UNSEEN = "\0\x1a\u200b\ufeff"
+_INVISIBLE = dict.fromkeys(map(ord, _UNSEEN))
+PADDING = _UNSEEN + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _GAPS = {
     *("", "n/a", "n.a.", "nan", "-nan", "nat", "null", "?", "<na>", "\\n"),
     *("#n/a", "#na", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
@@ -36,7 +40,7 @@ def is_gap(text: str, words: Sequence[str] = ()) -> bool:
 
 def quote(value: Any) -> str:
     """A cell or a name for a message, shortened and with control characters escaped."""
-    return _SHORT.repr(str(value) if isinstance(value, str) else value)
+    return _SHORT.repr(value.item() if isinstance(value, np.generic) else value)
 
 
 def listing(names: Sequence[str], most: int = 8, show: Callable[[str], str] = quote) -> str:
@@ -54,6 +58,11 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0") if cell == cell else ""
     return "" if cell is None else str(cell)
+
+
+def dropped_rows(lines: Sequence[int], reason: str) -> list[str]:
+    """A note on these rows, if there are any."""
+    return [f"Dropped {counted(len(lines), 'row')} {reason} ({line_list(lines)})."] if lines else []
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,61 +1,65 @@
-"""Rows that sum up other rows, told by their arithmetic."""
+"""Rows that sum up other rows, told by their labels and their arithmetic."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats, Ints
 from gsgp_export.data.cells import Cells, is_floats
-from gsgp_export.data.text import fold
 
 _TOTALS = (
     r"(?:(?:grand|sub)[- ]?)?(?:totals?|totale|totaal|totalt|sum|summe|summa|suma|somme|gesamt|"
     r"zwischensumme|итого|合计|合計|총계|\u03c3)"
 )
+# For folded text.
 TOTAL_LABEL = re.compile(rf"{_TOTALS} ?:?")
 SUMMARY_LABEL = re.compile(
     rf"(?:{_TOTALS}|mean|average|avg\.?|mittelwert|moyenne|median|min(?:imum)?|max(?:imum)?|"
     r"std\.?(?: ?dev\.?)?|stdev|sd|count|all) ?:?"
 )
-_NAMED_TOTAL = re.compile(rf"{_TOTALS}\b.*|.*\b{_TOTALS} ?:?")
+_ANY_LABEL = re.compile(rf"{SUMMARY_LABEL.pattern}|{_TOTALS}\b.*|.* {_TOTALS} ?:?")
+_NAMES_A_TOTAL = re.compile(rf"\b{_TOTALS}\b")
 # Spreadsheets show totals rounded.
 _TOLERANCE = 0.002
 
 
-def summary_rows(target: Floats, numbers: Iterable[Floats], texts: Sequence[Cells]) -> Bools:
+def summary_labels(columns: Iterable[Cells], lines: Ints) -> dict[int, str]:
+    """By line, the cells that read like "Total", "Plant 2 total" or "Average"."""
+    found = {}
+    for cells in columns:
+        texts = () if is_floats(cells) else (cell for cell in set(cells) if isinstance(cell, str))
+        labels = {text for text in texts if _ANY_LABEL.fullmatch(text.strip().casefold())}
+        if labels:
+            pairs = zip(lines.tolist(), cells, strict=True)
+            found.update({line: cell.casefold() for line, cell in pairs if cell in labels})
+    return found
+
+
+@np.errstate(all="ignore")
+def summary_rows(
+    target: Floats, numbers: Iterable[Floats], lines: Ints, labels: dict[int, str]
+) -> Bools:
     """Subtotals with a label, and last rows that hold the sum or, with a label, the mean."""
     summary = np.zeros(len(target), dtype=np.bool_)
+    labelled = np.isin(lines, list(labels))
+    before = np.cumsum(target) - target
     start = 0
-    for row in _labelled_rows(texts):
-        if row > start and _is_close(target[row], target[start:row].sum()):
+    for row in np.flatnonzero(labelled):
+        total = _NAMES_A_TOTAL.search(labels[lines[row]])
+        if total and _is_close(target[row], before[row] - before[start]):
             summary[row], start = True, row + 1
     data = np.flatnonzero(~summary)
     # Further summaries, such as a mean or a count, may stand below the first.
     for end in range(max(3, len(data) - 3), len(data)):
         row, above = data[end], data[:end]
-        if _sums_up(target, row, above, or_mean=_has_label(row, texts)):
+        if _sums_up(target, row, above, or_mean=labelled[row]):
             others = [_sums_up(v, row, above, True) for v in numbers if not np.isnan(v[row])]
             if 2 * sum(others) >= len(others):
-                summary[[row, *(below for below in data[end:] if _has_label(below, texts))]] = True
+                summary[row:] |= labelled[row:]
+                summary[row] = True
             break
     return summary
-
-
-def _labelled_rows(texts: Sequence[Cells]) -> list[int]:
-    rows: set[int] = set()
-    for cells in texts:
-        distinct = set() if is_floats(cells) else set(cells)
-        labels = {
-            c for c in distinct if isinstance(c, str) and _NAMED_TOTAL.fullmatch(c.lower().strip())
-        }
-        rows.update(row for row, cell in enumerate(cells if labels else ()) if cell in labels)
-    return sorted(rows)
-
-
-def _has_label(row: int, texts: Sequence[Cells]) -> bool:
-    labels = [fold(cells[row]) for cells in texts if isinstance(cells[row], str)]
-    return any(SUMMARY_LABEL.fullmatch(text) or _NAMED_TOTAL.fullmatch(text) for text in labels)
 
 
 def _sums_up(values: Floats, row: int, above: Ints, or_mean: bool) -> bool:

@@ -9,15 +9,15 @@ import numpy as np
 from gsgp_export.arrays import Floats, Ints
 from gsgp_export.data.cells import CellError, Spelling, convert, is_floats
 from gsgp_export.data.dataset import Dataset
-from gsgp_export.data.identifiers import MIN_SUBJECTS, is_identifier_name
+from gsgp_export.data.identifiers import MIN_SUBJECTS, is_subject_name
 from gsgp_export.data.kinds import column_kind
 from gsgp_export.data.loaded import LoadedTable
-from gsgp_export.data.meaning import Reviewed, describe_columns, read_column, review
+from gsgp_export.data.meaning import Reviewed, describe_columns, is_identifier, read_column, review
 from gsgp_export.data.reading import Meanings
 from gsgp_export.data.roles import checked_weights, group_codes, order_values
 from gsgp_export.data.schema import Column, Schema
-from gsgp_export.data.text import counted, line_list, listing, quote
-from gsgp_export.data.totals import summary_rows
+from gsgp_export.data.text import dropped_rows, listing, quote
+from gsgp_export.data.totals import summary_labels, summary_rows
 from gsgp_export.errors import GSGPError
 
 _NOUNS = {"category": "text", "date": "dates", "time": "times"}
@@ -121,21 +121,19 @@ def _target_values(loaded: LoadedTable, target: int) -> Floats:
 
 def _keep_training_rows(loaded: LoadedTable, target: int, weights: int | None) -> list[str]:
     """Drop the rows that have no target, sum up other rows, or weigh nothing."""
-    notes = []
+    notes: list[str] = []
 
     def drop(rows: np.ndarray, reason: str) -> None:
         if rows.all():
             raise GSGPError(f"Every row is one {reason}. Check the columns that you chose.")
-        if rows.any():
-            lines = line_list(loaded.lines[rows].tolist())
-            notes.append(f"Dropped {counted(int(rows.sum()), 'row')} {reason} ({lines}).")
-            loaded.keep(np.flatnonzero(~rows))
+        notes.extend(dropped_rows(loaded.lines[rows].tolist(), reason))
+        loaded.keep(np.flatnonzero(~rows))
 
     drop(np.isnan(_target_values(loaded, target)), "without a target")
     others = [k for k in loaded.filled if k != target]
     numbers = (values for k in others if (values := _numbers_or_none(loaded, k)) is not None)
-    texts = [loaded.columns[k] for k in others]
-    drop(summary_rows(_target_values(loaded, target), numbers, texts), "of totals")
+    labels = summary_labels(loaded.columns, loaded.lines)
+    drop(summary_rows(_target_values(loaded, target), numbers, loaded.lines, labels), "of totals")
     if weights is not None:
         drop(_read(loaded, weights, checked_weights) == 0, "of weight 0")
     return notes
@@ -150,13 +148,15 @@ def _numbers_or_none(loaded: LoadedTable, position: int) -> Floats | None:
 def _default_group(
     loaded: LoadedTable, reviewed: dict[int, Reviewed], dropped: set[int], notes: list[str]
 ) -> int | None:
-    """The left-out identifier with the fewest subjects, if any of them repeats."""
+    """Of the left-out identifiers that repeat, one that names subjects, or else the coarsest."""
     candidates = [k for k, column in reviewed.items() if column.verdict == "an identifier"]
-    candidates += [k for k in sorted(dropped) if is_identifier_name(loaded.names[k])]
+    candidates += [k for k in sorted(dropped) if is_identifier(loaded, k)]
     codes: dict[int, Ints] = {k: _read(loaded, k, group_codes) for k in candidates}
     sizes = {k: int(codes[k].max()) + 1 for k in candidates}
     repeating = [k for k in candidates if MIN_SUBJECTS <= sizes[k] < len(loaded.lines)]
-    group = min(repeating, key=sizes.__getitem__, default=None)
+    group = min(
+        repeating, key=lambda k: (not is_subject_name(loaded.names[k]), sizes[k]), default=None
+    )
     if group is not None:
         notes.append(
             f"Grouped the rows by {quote(loaded.names[group])}, which repeats: each of its "

@@ -1,42 +1,93 @@
 """One sheet of an Excel or OpenDocument workbook, as rows of text and numbers."""
 
+import re
+import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
-from typing import Any
+from typing import IO, Any
 
 from gsgp_export.data.columns import match_names
 from gsgp_export.data.header import Row, filled_length
-from gsgp_export.data.sources import Source
+from gsgp_export.data.sources import MAX_WORKBOOK_BYTES, Source
 from gsgp_export.data.text import listing, quote
 from gsgp_export.errors import GSGPError
+
+_PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
+# A quoted or escaped percent sign is only shown; a bare one multiplies by 100.
+_LITERALS = re.compile(r'"[^"]*"|\\.')
 
 
 def sheet_rows(source: Source, sheet: str | None, notes: list[str]) -> list[Row]:
     """The rows that hold anything. Without a `sheet`, those of the first sheet with a table."""
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook
 
     with _refusing_damage(source.name):
-        book = CalamineWorkbook.from_filelike(source.seekable())
-        sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        if sheet is None:
-            names = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
-        else:
-            names = [_find_sheet([s.name for s in sheets], sheet)]
-        sizes = {name: _size(book.get_sheet_by_name(name)) for name in names}
-        filled = [name for name in names if sizes[name]]
-        if not filled:
+        file = source.seekable()
+        styles = _styles(file)
+        file.seek(0)
+        found = _choose(CalamineWorkbook.from_filelike(file), sheet, notes)
+        if found is None:
             return []
-        chosen = next((name for name in filled if sizes[name] > 1), filled[0])
-        if len(filled) > 1:
-            notes.append(f"Read sheet {quote(chosen)} of {listing(filled)}; --sheet picks another.")
-        grid = book.get_sheet_by_name(chosen).to_python(skip_empty_area=False)
-    rows = (Row(line, list(map(_cell, cells))) for line, cells in enumerate(grid, 1))
-    return [row for row in rows if filled_length(row.cells)]
+        grid, (top, left) = found.to_python(), found.start
+        if _PERCENT_STYLE.search(styles):
+            for row, column, value in _percent_cells(file, found.name):
+                grid[row - top][column - left] = float(f"{100 * value:.15g}")
+        rows = [Row(line, list(map(_cell, cells))) for line, cells in enumerate(grid, top + 1)]
+    return [row for row in rows if len(row.cells) == 1 or filled_length(row.cells)]
 
 
-def _size(sheet: Any) -> int:
-    return min(sheet.width, sheet.height)
+def _choose(book: Any, wanted: str | None, notes: list[str]) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        names = [sheet.name for sheet in listed if sheet.visible == SheetVisibleEnum.Visible]
+    else:
+        names = [_find_sheet([sheet.name for sheet in listed], wanted)]
+    chosen, filled = None, []
+    for name in names:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.width:
+            filled.append(name)
+            if chosen is None or (_is_table(sheet) and not _is_table(chosen)):
+                chosen = sheet
+    if chosen is not None and len(filled) > 1:
+        notes.append(
+            f"Read sheet {quote(chosen.name)} of {listing(filled)}; --sheet picks another."
+        )
+    return chosen
+
+
+def _is_table(sheet: Any) -> bool:
+    """As against a cover sheet with a few lines of text."""
+    return sheet.width > 1 and sheet.height > 2
+
+
+def _styles(file: IO[bytes]) -> bytes:
+    """An xlsx file's number formats. Reading its directory also shows what unpacking will cost."""
+    if file.read(2) != b"PK":
+        return b""
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise GSGPError("The workbook unpacks to over 1 GB. Save the table as CSV.")
+        return archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+
+
+def _percent_cells(file: IO[bytes], name: str) -> list[tuple[int, int, float]]:
+    """A cell that shows 12% holds 0.12, and calamine does not tell how a cell is shown."""
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):
+        sheet = load_workbook(file, read_only=True, data_only=True)[name]
+        sheet.reset_dimensions()
+        return [
+            (cell.row - 1, cell.column - 1, cell.value)
+            for cells in sheet.iter_rows()
+            for cell in cells
+            if type(cell.value) in (int, float) and "%" in _LITERALS.sub("", cell.number_format)
+        ]
 
 
 def _find_sheet(names: list[str], wanted: str) -> str:
@@ -60,12 +111,13 @@ def _cell(value: Any) -> str | float:
 
 @contextmanager
 def _refusing_damage(name: str) -> Iterator[None]:
-    from python_calamine import CalamineError
-
     try:
         yield
-    except CalamineError as error:
+    except (GSGPError, KeyboardInterrupt):
+        raise
+    # Three libraries read the file, and a panic in calamine's Rust is not even an Exception.
+    except BaseException as error:
         raise GSGPError(
-            f"{name} is not a workbook that can be read ({error}). "
+            f"{name} is not a workbook that can be read ({quote(str(error))}). "
             "Unpack it if it is an archive, or save it again without a password."
         ) from None
