@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats
-from gsgp_export.engine.compact.form import Factor, Form, values_of
+from gsgp_export.engine.compact.form import Factor, Form, Term, features_in, map_sums, values_of
 from gsgp_export.engine.compact.sample import Sample
 
 Interval = tuple[float, float]
@@ -15,6 +15,7 @@ _MARGIN = 0.15
 # How far the outputs may then pass the target's range, as a multiple of it.
 _OVERSHOOT = 1.5
 _PROBES = 192
+_BOXES = 200
 
 
 class _Undefined(ArithmeticError):
@@ -27,6 +28,45 @@ def is_defined(form: Form, low: Floats, high: Floats) -> bool:
         return all(map(math.isfinite, _sum(form, low, high)))
     except ArithmeticError:
         return False
+
+
+def has_pole(form: Form, low: Floats, high: Floats) -> bool:
+    """Whether a law is undefined somewhere in the box, judged more finely than `is_defined`.
+
+    Intervals cannot show that a sum which touches zero, such as an expanded square, is never
+    negative. So roots are checked at points of the box, and divisors on ever smaller boxes.
+    """
+    if is_defined(form, low, high):
+        return False
+    used = features_in(form)
+    points = np.zeros((len(low), 2048))
+    shares = np.random.default_rng(0).uniform(-0.5, 1.5, (len(used), 2048)).clip(0, 1)
+    points[used] = low[used, None] + shares * (high - low)[used, None]
+    if not np.isfinite(values_of(form, points)).all():
+        return True
+    rootless = map_sums(form, lambda terms: tuple(map(_without_roots, terms)))
+    boxes = [(low, high, 0)]
+    for _ in range(_BOXES):
+        a, b, splits = boxes.pop()
+        if not is_defined(rootless, a, b):
+            middle = np.arange(len(a)) == used[splits % len(used)]
+            boxes.append((a, np.where(middle, (a + b) / 2, b), splits + 1))
+            boxes.append((np.where(middle, (a + b) / 2, a), b, splits + 1))
+        if not boxes:
+            return False
+    return True
+
+
+def _without_roots(term: Term) -> Term:
+    """Each root of a sum as the same root of its magnitude."""
+    return term._replace(
+        factors=tuple(
+            Factor("sum", (Term(1.0, (factor._replace(power=2.0),)),), factor.power / 2)
+            if factor.power > 0 and factor.power % 1
+            else factor
+            for factor in term.factors
+        )
+    )
 
 
 class Surroundings:

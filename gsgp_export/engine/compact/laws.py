@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from gsgp_export.engine.compact.form import Form, Term, complexity, features_in, thawed, values_of
+from gsgp_export.engine.compact.frames import Frame, power_frame, split_frame, telling_features
 from gsgp_export.engine.compact.library import Library
 from gsgp_export.engine.compact.lineage import Lineage
 from gsgp_export.engine.compact.pruning import fitted, pruned, score
@@ -21,7 +22,7 @@ _ROWS_IN_NOISE = 400
 _FEATURES = 8
 _HALL = 8
 # The work of each lineage in turn, and the size of its library. The last one repeats.
-_SCHEDULE = [(0.02, 800), (0.2, 4000), (0.4, 8000), (0.6, 10000)]
+_SCHEDULE = [(0.02, 800), (0.2, 4000), (0.3, 8000), (0.45, 8000)]
 
 
 class LawSearch:
@@ -76,14 +77,18 @@ class LawSearch:
         mark = min(mark, meter.spent + work)
         rows = self._emphasised().drawn(_ROWS_IN_NOISE if self.at_noise_floor else _ROWS, rng)
         examples = [fit.form for fit in sorted(self._hall, key=lambda fit: score(fit, rows, 0.3))]
-        library = Library(rows, self._features(), self._grammar, size, examples[:5], rng)
+        frame = self._frame(examples)
+        rows = frame.sample(rows)
+        library = Library(rows, frame.features, self._grammar, size, examples[:5], rng)
         lineage = Lineage(rows, library, self._grammar, self._max_nodes, rng)
-        inherits = self._lineages % 2 == 1 or self.at_noise_floor
-        to_beat = complexity(self._hall[0].form) - 0.1 if self.is_exact else math.inf
-        lineage.run(mark, examples if inherits else [], to_beat)
+        inherits = not frame.addend and (self.at_noise_floor or rng.random() < 0.4)
+        to_beat = math.inf
+        if self.is_exact:
+            to_beat = complexity(self._hall[0].form) - complexity(frame.around(())) + 0.9
+        lineage.run(mark, list(map(frame.within, examples)) if inherits else [], to_beat)
         self._lineages += 1
         before = outline(self._hall[0].form) if self._hall else None
-        self._admit(fit.form for fit in lineage.champions())
+        self._admit(frame.around(fit.form) for fit in lineage.champions())
         if self._hall and outline(self._hall[0].form) != before:
             self._found_at = meter.spent
             if self.is_exact:
@@ -121,23 +126,35 @@ class LawSearch:
                 front.append(fit)
         self._hall = front[:_HALL]
 
+    def _frame(self, examples: list[Form]) -> Frame:
+        features, draw = self._features(), self._rng.random()
+        if self._lineages > 2 and draw < 0.4 and examples:
+            frame = split_frame(examples[self._rng.integers(min(3, len(examples)))], self._rng)
+            if frame is not None and len(frame.features) <= _FEATURES:
+                return frame
+        if len(features) > 1 and (self._lineages == 1 or (self._lineages > 2 and draw < 0.8)):
+            return power_frame(self._plain.drawn(_ROWS + 40, self._rng), features)
+        return Frame(features)
+
     def _features(self) -> list[int]:
-        """Every input if they are few, else those that have proved useful, in turn."""
+        """Every input if they are few, else those that have proved useful."""
         varying = self._sample.varying.tolist()
-        if len(varying) <= _FEATURES and (self._lineages % 4 == 0 or len(varying) <= 2):
+        if len(varying) <= _FEATURES:
             return varying
         sample = self._sample
-        useful = min(self._hall, key=lambda fit: score(fit, sample, 0.05), default=None)
-        features = features_in(useful.form) if useful and useful.loss < 0.5 else []
-        if self._lineages % 2 == 0 or not features or useful.loss > 0.01:
-            features = [*features, *(f for f in self._hinted if f not in features)]
-        if not features or useful is None or useful.loss > 0.1:
-            features += [f for f in self._rng.permutation(varying).tolist() if f not in features]
-        return sorted(features[:_FEATURES])
+        useful = min(self._hall, key=lambda fit: score(fit, sample, 0.05), default=Fit((), 1.0))
+        features = features_in(useful.form) if useful.loss < 0.5 else []
+        residuals = (sample.target - values_of(useful.form, sample.inputs)) * sample.emphasis
+        features += telling_features(sample, residuals)
+        if useful.loss > 0.01:
+            features += self._hinted
+        if useful.loss > 0.3 or not features:
+            features += self._rng.permutation(varying).tolist()
+        return sorted(list(dict.fromkeys(features))[:_FEATURES])
 
     def _emphasised(self) -> Sample:
-        """Every third lineage counts relative errors, so that small targets are heard too."""
-        if self._lineages % 3 != 2 or self.at_noise_floor:
+        """Some lineages count relative errors, so that small targets are heard too."""
+        if self._lineages < 2 or self.at_noise_floor or self._rng.random() < 0.6:
             return self._sample
         sizes = np.abs(self._plain.target)
         return self._plain.emphasised(
@@ -160,7 +177,7 @@ class LawSearch:
     def _is_noise(self, fit: Fit) -> bool:
         """Whether no tree of a fresh library, at any place, explains more than chance would."""
         sample = self._sample.drawn(1000, self._rng)
-        features = features_in(fit.form)[:_FEATURES] or self._features()
+        features = self._features()
         library = Library(sample, features, self._grammar, 400, [], self._rng)
         tangent = Tangent(fit.form or (Term(0.0),), sample)
         responses = np.array([site.response for site in tangent.sites[-8:]])

@@ -6,11 +6,10 @@ and each tier keeps its cheapest members; a little noise in the costs varies the
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
-from typing import Any, NamedTuple
+from itertools import combinations, combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from gsgp_export.engine.compact.form import (
     Factor,
     Form,
     Term,
+    complexity,
     features_in,
     scaled,
     values_of,
@@ -26,6 +26,7 @@ from gsgp_export.engine.compact.form import (
 )
 from gsgp_export.engine.compact.motifs import functions_in, groups_in
 from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.engine.compact.shelf import Shelf, joined, shelf_of
 from gsgp_export.engine.compact.trees import Grammar
 
 _POWER_COSTS = {
@@ -34,75 +35,6 @@ _POWER_COSTS = {
 }
 _PLAIN_MULTIPLES = {1.0: 0.0, 2.0: 1.0, 0.5: 0.9, math.pi: 1.8, math.tau: 1.8, 3.0: 2.0}
 _ONE = Term(1.0)
-
-
-@dataclass
-class Shelf:
-    """Trees with their values on a sample, one row each."""
-
-    values: Floats
-    costs: Floats
-    form: Callable[[int], Form]
-    # The shape that each tree has, counted from 1; 0 for a product.
-    families: Any = None
-
-    def __post_init__(self) -> None:
-        if self.families is None:
-            self.families = np.zeros(len(self), dtype=int)
-
-    def __len__(self) -> int:
-        return len(self.costs)
-
-    @cached_property
-    def scales(self) -> Floats:
-        return np.abs(self.values).max(axis=1).astype(float)
-
-    @cached_property
-    def columns(self) -> Floats:
-        """The values over their largest magnitude, as float32."""
-        return (self.values / self.scales[:, None].astype(self.values.dtype)).astype(np.float32)
-
-    def tree(self, position: int, step: float) -> Form:
-        """The form whose values are `step` times a column."""
-        return scaled(self.form(position), float(step) / self.scales[position])
-
-    def take(self, kept: Ints) -> "Shelf":
-        values, costs, families = self.values[kept], self.costs[kept], self.families[kept]
-        return Shelf(values, costs, lambda k: self.form(int(kept[k])), families)
-
-    def first(self, count: int) -> "Shelf":
-        return Shelf(self.values[:count], self.costs[:count], self.form, self.families[:count])
-
-    def leaders(self, scores: Floats) -> list[int]:
-        """The tree that scores highest in each family, best first."""
-        best = [members[np.argmax(scores[members])] for members in self._members]
-        return sorted((int(k) for k in best if np.isfinite(scores[k])), key=lambda k: -scores[k])
-
-    @cached_property
-    def _members(self) -> list[Ints]:
-        return [np.flatnonzero(self.families == family) for family in np.unique(self.families)]
-
-    def usable(self) -> "Shelf":
-        return self.take(np.flatnonzero(np.isfinite(self.scales) & (self.scales > 0)))
-
-
-def joined(shelves: Sequence[Shelf]) -> Shelf:
-    starts = np.cumsum([0, *map(len, shelves)])
-
-    def form(k: int) -> Form:
-        which = int(np.searchsorted(starts, k, side="right")) - 1
-        return shelves[which].form(k - int(starts[which]))
-
-    parts = [(shelf.values, shelf.costs, shelf.families) for shelf in shelves]
-    values, costs, families = map(np.concatenate, zip(*parts, strict=True))
-    return Shelf(values, costs, form, families)
-
-
-def shelf_of(entries: Sequence[tuple[Form, float]], sample: Sample) -> Shelf:
-    values = np.array([values_of(form, sample.inputs) for form, _ in entries])
-    sample.meter.spent += 8e-6 * len(entries)
-    costs = np.array([cost for _, cost in entries])
-    return Shelf(values.reshape(-1, len(sample)), costs, lambda k: entries[k][0]).usable()
 
 
 class Shape(NamedTuple):
@@ -209,12 +141,38 @@ class Library:
 
         return Shelf(values, costs, form).usable()
 
+    def polynomials(self, most: int) -> Shelf:
+        """All the terms of the highest degree of polynomial that has at most `most`."""
+        count = len(self.features)
+        degree = max(d for d in range(9) if math.comb(count + d, d) <= max(most, 1))
+        groups = (
+            Counter(group)
+            for size in range(1, degree + 1)
+            for group in combinations_with_replacement(self.features, size)
+        )
+        terms = [Term(1.0, tuple(variable(*pair) for pair in group.items())) for group in groups]
+        return shelf_of([((term,), complexity((term,)) - 2) for term in terms], self._sample)
+
     def _factors(self, familiar: list[Factor]) -> Shelf:
         """Functions of one input, and of the sum or difference of two."""
         factors = []
         for feature in self.features:
             u, inputs = (Term(1.0, (variable(feature),)),), self._sample.inputs[feature]
             factors.append((Factor("log", u), 2.5))
+            if 0.05 < np.abs(inputs).max() < 50:
+                for shifted, extra in (((*u, _ONE), 0.0), ((*scaled(u, -1.0), _ONE), 0.3)):
+                    factors += [
+                        (Factor("sum", shifted, -1.0), 2.8 + extra),
+                        (Factor("log", shifted), 3 + extra),
+                    ]
+            # A peak, a trough or some other spot may be the natural origin.
+            spots = [
+                self._sample.target.argmax(),
+                np.abs(self._sample.target).argmin(),
+                *self._rng.integers(len(inputs), size=3),
+            ]
+            for origin in inputs[spots].tolist():
+                factors += [(Factor("sum", (*u, Term(-origin)), power), 3.3) for power in (1, 2)]
             if np.abs(inputs).max() < 50 and np.ptp(inputs) > 0.1:
                 factors += [(Factor("exp", scaled(u, sign)), 2.9) for sign in (1, -1)]
                 for power, cost in ((1, 2.0), (2, 3.0), (-1, 4.0)):
@@ -266,7 +224,7 @@ class Library:
     def curves_of(self, arguments: Shelf, count: int, fitted: bool) -> Shelf:
         """Shapes of plain multiples of the arguments and, if `fitted`, of those that suit them."""
         spreads = arguments.columns.std(axis=1) * arguments.scales
-        typical = np.abs(arguments.values).mean(axis=1)
+        typical = np.median(np.abs(arguments.columns[:, :41]), axis=1) * arguments.scales
         placeholder = (Term(1.0, (variable(0),)),)
         shapes = [shape for shape in _SHAPES if self._allowed(shape.of(placeholder))]
         options = [_multiples(shape, spreads, typical, fitted) for shape in shapes]
@@ -288,7 +246,7 @@ class Library:
             return (Term(1.0, (shapes[owners[j[k]]].of(inner),)),)
 
         self._sample.meter.spent += 1e-3
-        return Shelf(values, costs[i, j], form, 1 + owners[j]).usable()
+        return Shelf(values, costs[i, j], form, 1 + 2 * owners[j] + (stretch < 0)).usable()
 
 
 def _multiples(
@@ -308,11 +266,11 @@ def _multiples(
             [*costs, *(2 + np.log(turns))],
         )
     elif fitted:
-        sizes = np.array([0.15, 0.4, 1.0, 2.5, 6.0])
+        sizes = 1.6 ** np.arange(-4, 6)
         multiples = np.hstack([multiples, sizes / unit])
-        costs = [*costs, *(1.8 + 0.7 * np.abs(np.log(sizes)))]
+        costs = [*costs, *(1.8 + 0.6 * np.abs(np.log(sizes)) + 0.7 * (np.arange(len(sizes)) % 2))]
     reach = multiples * unit
-    prices = np.where((reach > 0.01) & (reach < 60), np.array(costs) + shape.cost, np.inf)
+    prices = np.where((reach > 0.01) & (reach < 100), np.array(costs) + shape.cost, np.inf)
     if shape.multiples == "signed":
         return np.hstack([multiples, -multiples]), np.hstack([prices, prices])
     return multiples, prices

@@ -47,7 +47,8 @@ class Lineage:
         self._mark, self._to_beat = mark, to_beat
         self._try([(Term(self._sample.mean),), *inherited])
         for forms in self._births():
-            self._improve(self._try(forms), 1)
+            fits = self._try(forms)
+            self._improve(fits, 1 + len(fits) // 6)
             if self._is_over():
                 return
         while self._fits and not self._is_over():
@@ -67,24 +68,31 @@ class Lineage:
 
     def _births(self) -> Iterator[Iterable[Form]]:
         sample, library, rng = self._sample, self._library, self._rng
-        products = self._mutator.factoriser.products
-        relative = sample.emphasis * sample.target
-        yield ((Term(1.0, factors),) for factors in products(sample.target, relative, 0))
-        yield sparse_sums(sample, library.products, LINKS[0])
-        yield ((Term(1.0, factors),) for factors in products(sample.target, relative, 3))
+        factoriser, relative = self._mutator.factoriser, sample.emphasis * sample.target
+        polynomials = library.polynomials(min(36, sample.units // 3))
+        yield ((Term(1.0, factors),) for factors in factoriser.monomials(sample.target, relative))
+        yield sparse_sums(sample, polynomials, LINKS[0], None)
+        yield ((Term(1.0, factors),) for factors in factoriser.products(sample.target, relative, 3))
+        yield sparse_sums(sample, library.products, LINKS[0], 8)
         yield self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6)
-        yield sparse_sums(sample, library.everything, LINKS[0], 5)
-        for link in LINKS:
-            yield sparse_sums(sample, library.monomials.first(800), link)
+        yield sparse_sums(sample, library.everything, LINKS[0], 4)
         monomials = library.monomials.first(400)
         simplest = np.argsort(monomials.costs)[: 1 + 3 * len(library.features)]
-        for pivot, any_sign in (
-            (simplest[0], 0),
-            *zip(rng.choice(simplest, 2), (0, 1), strict=True),
-        ):
-            yield ratios(sample, monomials, int(pivot), bool(any_sign))
-        for k in rng.choice([1, 1, 2, 2, 3, 4, 5, 6], 2, replace=False):
-            yield sparse_sums(sample, library.products, LINKS[k])
+        rest = [
+            *(sparse_sums(sample, polynomials, link, None) for link in LINKS[1:]),
+            *(sparse_sums(sample, monomials, link, 6) for link in LINKS[1:4]),
+            ratios(sample, monomials, int(simplest[0]), False),
+            *(ratios(sample, monomials, int(rng.choice(simplest)), k == 0) for k in range(2)),
+            *(
+                sparse_sums(sample, library.products, LINKS[k], 5)
+                for k in (1, 2, rng.integers(3, 7))
+            ),
+            *(
+                sparse_sums(sample, library.everything, LINKS[k], 3)
+                for k in (1, rng.integers(2, 7))
+            ),
+        ]
+        yield from (rest[k] for k in rng.permutation(len(rest))[:11])
 
     def _select(self) -> Fit:
         """The best formula under a random cap on complexity, passing over worn-out parents."""

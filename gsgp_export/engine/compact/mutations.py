@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gsgp_export.engine.compact.births import Factoriser
+from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.form import (
     Factor,
     Form,
@@ -22,10 +22,12 @@ from gsgp_export.engine.compact.form import (
     with_sum,
     with_term,
 )
-from gsgp_export.engine.compact.library import Library, Shelf, joined, shelf_of
+from gsgp_export.engine.compact.library import Library
+from gsgp_export.engine.compact.products import Factoriser
 from gsgp_export.engine.compact.rewrites import rewrites
 from gsgp_export.engine.compact.sample import Sample
-from gsgp_export.engine.compact.tangent import Site, Tangent, largest, row_lengths
+from gsgp_export.engine.compact.shelf import Shelf, joined, shelf_of
+from gsgp_export.engine.compact.tangent import Site, Tangent, largest
 
 _SITES = 5
 _PRICE = 0.05
@@ -35,7 +37,7 @@ _ONE = Term(1.0)
 class Mutator:
     def __init__(self, sample: Sample, library: Library, rng: np.random.Generator) -> None:
         self._sample, self._library, self._rng = sample, library, rng
-        self.factoriser = Factoriser(sample, library)
+        self.factoriser = Factoriser(sample, library, rng)
         others = [f for f in sample.varying[:200].tolist() if f not in library.features]
         self._others = [((Term(1.0, (variable(feature),)),), 2.0) for feature in others]
 
@@ -47,29 +49,30 @@ class Mutator:
             yield from self._best(tangent, sites, self._own_parts(tangent.form), count // 2)
 
     def pairs(self, tangent: Tangent, count: int) -> Iterator[Form]:
-        """A monomial times a curve: too many for the library, so they are screened roughly first."""
-        curves, monomials = self._library.curves, self._library.monomials.first(40)
+        """A simple tree times a curve, at one place: more products than the library could hold."""
+        library = self._library
         sums = [site for site in tangent.sites if site.term is None]
-        if not sums or not len(curves):
+        if not sums or not len(library.curves):
             return
         [site] = self._some(sums if self._rng.random() < 0.8 else tangent.sites, 1)
         wanted = tangent.residuals / site.response
-        envelope = (Term(1.0, self.factoriser.monomial(wanted, np.ones(len(wanted)))),)
-        monomials = joined([monomials, shelf_of([(envelope, 1.0)], self._sample)])
-        responses = monomials.columns * site.response
-        responses = (responses / row_lengths(responses)[:, None]).astype(np.float32)
-        residuals = (tangent.residuals / tangent.loss**0.5).astype(np.float32)
-        pulls = (responses * residuals) @ curves.columns.T
-        rough = np.nan_to_num(pulls * pulls / (responses**2 @ (curves.columns**2).T))
-        self._sample.meter.spent += 6e-11 * rough.size * len(wanted) + 1e-8 * rough.size
-        i, j = np.array(largest(rough - 0.01 * (monomials.costs[:, None] + curves.costs), 300)).T
+        envelope = (Term(1.0, self.factoriser.monomials(wanted, np.ones(len(wanted)))[0]),)
+        room = 160 // (len(tangent.basis) + 2)
+        simple = joined([library.monomials.first(2 * room), library.curves.first(room)])
+        simple = simple.take(np.argsort(simple.costs + 2 * self._rng.random(len(simple)))[:room])
+        lefts, curves = (
+            joined([simple, shelf_of([(envelope, 1.0)], self._sample)]),
+            library.curves.first(3000),
+        )
+        gains, _ = tangent.gains(lefts.columns * site.response, curves.columns)
+        i, j = np.array(largest(_scores(gains, lefts.costs[:, None] + curves.costs), 100)).T
 
         def form(k: int) -> Form:
-            [left], [right] = monomials.tree(i[k], 1.0), curves.tree(j[k], 1.0)
+            [left], [right] = lefts.tree(i[k], 1.0), curves.tree(j[k], 1.0)
             return (times(left, *right.factors, by=right.weight),)
 
-        values = monomials.columns[i] * curves.columns[j]
-        shelf = Shelf(values, monomials.costs[i] + curves.costs[j], form, curves.families[j])
+        values = lefts.columns[i] * curves.columns[j]
+        shelf = Shelf(values, lefts.costs[i] + curves.costs[j], form, curves.families[j])
         yield from self._best(tangent, [site], shelf.usable(), count)
 
     def refactorings(self, tangent: Tangent) -> Iterator[Form]:
@@ -82,7 +85,8 @@ class Mutator:
             kept = tuple(f for f in old.factors if f.kind != "input" and self._rng.random() < 0.7)
             value, goal = values_of((old,), inputs), response + tangent.residuals
             wanted = value * goal / response / values_of((Term(1.0, kept),), inputs)
-            for factors in self.factoriser.products(wanted, goal, 2):
+            products = self.factoriser.products(wanted, goal, 2)
+            for factors in (self.factoriser.monomials(wanted, goal)[0], *products):
                 new = (Term(1.0, (*kept, *factors)),)
                 effect = values_of(new, inputs) * response / value
                 weight = float(effect @ goal / (effect @ effect))
@@ -138,8 +142,7 @@ class Mutator:
             return
         responses = np.array([site.response for site in sites])
         gains, steps = tangent.gains(responses, shelf.columns)
-        scores = -np.log1p(-np.minimum(gains, 0.9999))
-        scores -= _PRICE * min(1.0, 2 * scores.max()) * shelf.costs
+        scores = _scores(gains, shelf.costs)
         # Shapes that look alike to first order part ways once tuned, so each gets its chance.
         leaders = shelf.leaders(scores.max(axis=0))[:count]
         picks = [(int(scores[:, k].argmax()), k) for k in leaders]
@@ -194,6 +197,11 @@ class Mutator:
         before, after = (values_of((t,), self._sample.inputs) for t in (term, new))
         weight = float(before @ after / (after @ after))
         return with_term(form, path, position, new._replace(weight=weight))
+
+
+def _scores(gains: Floats, costs: Floats) -> Floats:
+    scores = -np.log1p(-np.minimum(gains, 0.99999))
+    return scores - _PRICE * min(4.0, 2 * scores.max()) * costs
 
 
 def _scalings(old: Term, tree: Form) -> list[Form]:

@@ -13,8 +13,12 @@ from gsgp_export.engine.compact.form import (
     base_of,
     complexity,
     map_sums,
+    spliced,
     sum_at,
+    sums_in,
+    values_of,
     variable,
+    with_term,
 )
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.tangent import Tangent
@@ -116,6 +120,31 @@ def _simpler_forms(tangent: Tangent, price: float) -> Iterator[Form]:
         yield from _rounded(tangent, is_power, loss, price)
     for position in weakest:
         yield from _without(tangent, position)
+    yield from _straightened(tangent.form, tangent.sample)
+
+
+def _straightened(form: Form, sample: Sample) -> Iterator[Form]:
+    """A function whose argument hardly leaves one spot, replaced by a line or a parabola."""
+    for path, inner in sums_in(form):
+        if not path:
+            continue
+        outer, (i, j) = path[:-1], path[-1]
+        term = sum_at(form, outer)[i]
+        factor = term.factors[j]
+        if factor.kind == "sum":
+            continue
+        argument = values_of(inner, sample.inputs)
+        if np.ptp(argument) < 0.4 * (argument.min() if factor.kind == "log" else 1):
+            degree = 2.0 if factor.kind == "cos" else 1.0
+            line, base = argument**degree, base_of(factor, sample.inputs)
+            slope = float((line - line.mean()) @ base / (len(line) * line.var()))
+            offset = Term(float(base.mean() - slope * line.mean()))
+            bracket = Factor(
+                "sum", (Term(slope, (Factor("sum", inner, degree),)), offset), *factor[2:]
+            )
+            yield with_term(
+                form, outer, i, term._replace(factors=spliced(term.factors, j, bracket))
+            )
 
 
 def _without(tangent: Tangent, position: int) -> Iterator[Form]:

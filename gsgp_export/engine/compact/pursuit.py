@@ -1,17 +1,20 @@
 """Sparse least squares: the few columns, among thousands, that best explain a target."""
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from gsgp_export.arrays import Floats
+from gsgp_export.arrays import Floats, Ints
 from gsgp_export.engine.compact.sample import Meter
-from gsgp_export.engine.compact.tangent import row_lengths
+from gsgp_export.engine.compact.tangent import orthonormal, row_lengths
 
 # Working from inner products, a smaller share of the target cannot be told from none.
 _RESOLUTION = 1e-12
-_SWAPS = 4
+_SWAPS = 3
+# How many pairs of columns are tried exhaustively.
+_PAIRS = 300_000
 
 
 class Subset(NamedTuple):
@@ -24,30 +27,49 @@ class Subset(NamedTuple):
 
 class Pursuit:
     def __init__(
-        self,
-        columns: Floats,
-        target: Floats,
-        prices: Floats,
-        meter: Meter,
-        signed: int | None = None,
+        self, columns: Floats, target: Floats, given: Floats, prices: Floats, meter: Meter
     ) -> None:
-        """Columns past the first `signed` may join only with a positive weight."""
-        self._signed = len(columns) if signed is None else signed
+        """The `given` rows are in every subset, free of charge. `columns` is overwritten."""
+        basis, whole = orthonormal(given), row_lengths(columns)
+        columns -= (columns @ basis.T) @ basis
+        target = target - (basis @ target) @ basis
         norms, size = row_lengths(columns), np.linalg.norm(target)
-        self._columns = columns / norms[:, None]
-        self._units = size / norms
-        self._pulls = self._columns @ (target / size)
-        self._prices = np.where(np.isfinite(self._pulls), prices, np.inf)
+        columns /= norms[:, None]
+        self._columns, self._units = columns, size / norms
+        self._pulls = columns @ (target / size)
+        self._prices = np.where(np.isfinite(self._pulls) & (norms > 1e-5 * whole), prices, np.inf)
         self._factors = np.exp(self._prices)
         self._overlaps: dict[int, Floats] = {}
         self._meter = meter
         self._best: dict[int, Subset] = {}
-        meter.spent += 3e-9 * columns.size
+        # Columns from this position on may join only with a positive weight.
+        self.positive_from = len(columns)
+        meter.spent += 1e-4 + 5e-9 * columns.size
 
-    def subsets(self, most: int) -> list[Subset]:
-        """The best subset found of each size, best first: add, swap, and at last remove again."""
-        members: list[int] = []
-        try:
+    def singles(self) -> tuple[Floats, Floats]:
+        """The score and the weight of each column alone."""
+        scores = np.nan_to_num(np.log(np.maximum(1 - self._pulls**2, _RESOLUTION))) + self._prices
+        return scores, self._pulls * self._units
+
+    def best_pair(self) -> list[int]:
+        """The best two of the cheap columns. Two that nearly cancel look useless one at a time."""
+        cheap = np.argsort(self._prices, kind="stable")[:2000]
+        first = cheap[: _PAIRS // len(cheap)]
+        overlaps = self._columns[first] @ self._columns[cheap].T
+        pulls = self._pulls[first, None]
+        self._meter.spent += overlaps.size * (1.5e-8 + 6e-11 * self._columns.shape[1])
+        losses = self._priced(
+            1 - pulls**2, self._pulls[cheap] - pulls * overlaps, 1 - overlaps**2, cheap
+        )
+        losses *= self._factors[first, None]
+        i, j = np.unravel_index(np.argmin(losses), losses.shape)
+        return [int(first[i]), int(cheap[j])] if np.isfinite(losses[i, j]) else []
+
+    def subsets(self, most: int, start: list[int] | None = None) -> list[Subset]:
+        """The best subset found so far of each size: add, swap, and at last remove again."""
+        members = start or []
+        # If the members become dependent, the subsets found before stand.
+        with suppress(np.linalg.LinAlgError):
             loss, added, _ = self._survey(members)
             while len(members) < most and loss > _RESOLUTION and added is not None:
                 members = added
@@ -58,44 +80,37 @@ class Pursuit:
                     members = swapped
             while len(members) > 1:
                 members = self._without_weakest(members)
-                self._survey(members)
-        except np.linalg.LinAlgError:
-            pass  # The members have become dependent; those found before stand.
         return sorted(self._best.values(), key=lambda subset: subset.score)
 
-    def singles(self) -> tuple[Floats, Floats]:
-        """The score and the weight of each column alone."""
-        scores = np.nan_to_num(np.log(np.maximum(1 - self._pulls**2, _RESOLUTION))) + self._prices
-        return scores, self._pulls * self._units
-
-    def _solve(self, members: list[int]) -> tuple[Floats, Floats, Floats]:
+    def _solve(self, members: list[int]) -> tuple[Floats, Floats, Floats, float]:
+        """Fit and note a subset. Returns its overlaps, inverse Gram matrix, weights and loss."""
         for member in set(members) - self._overlaps.keys():
             self._overlaps[member] = self._columns @ self._columns[member]
-            self._meter.spent += 3e-10 * self._columns.size
+            self._meter.spent += 4e-10 * self._columns.size
+        self._meter.spent += 5e-5
         overlaps = np.array([self._overlaps[k] for k in members]).reshape(-1, len(self._pulls))
         inverse = np.linalg.inv(overlaps[:, members])
-        return overlaps, inverse, inverse @ self._pulls[members]
-
-    def _without_weakest(self, members: list[int]) -> list[int]:
-        _, inverse, weights = self._solve(members)
-        losses = np.maximum(weights**2 / np.diag(inverse), _RESOLUTION)
-        weakest = members[int(np.argmin(np.log(losses) - self._prices[members]))]
-        return [member for member in members if member != weakest]
-
-    def _survey(self, members: list[int]) -> tuple[float, list[int] | None, list[int] | None]:
-        """Note a subset. Returns its loss, its best extension, and its best swap if one helps."""
-        overlaps, inverse, weights = self._solve(members)
-        self._meter.spent += 6e-5 + 8e-9 * overlaps.size
-        loss = max(1 - float(weights @ self._pulls[members]), _RESOLUTION)
+        weights = np.linalg.solve(overlaps[:, members], self._pulls[members])
+        loss = max(abs(1 - float(weights @ self._pulls[members])), _RESOLUTION)
         score = math.log(loss) + float(self._prices[members].sum())
         if members and (len(members) not in self._best or score < self._best[len(members)].score):
             steps = weights * self._units[members]
             self._best[len(members)] = Subset(members, steps, score, loss <= 10 * _RESOLUTION)
+        return overlaps, inverse, weights, loss
+
+    def _without_weakest(self, members: list[int]) -> list[int]:
+        _, inverse, weights, loss = self._solve(members)
+        losses = loss + weights**2 / np.abs(np.diag(inverse))
+        weakest = members[int(np.argmin(np.log(losses) - self._prices[members]))]
+        return [member for member in members if member != weakest]
+
+    def _survey(self, members: list[int]) -> tuple[float, list[int] | None, list[int] | None]:
+        """A subset's loss, its best extension, and its best swap if one helps."""
+        overlaps, inverse, weights, loss = self._solve(members)
+        self._meter.spent += 6e-5 + 1e-8 * overlaps.size
         shares = inverse @ overlaps
-        pulls, novelty = (
-            self._pulls - weights @ overlaps,
-            1 - np.einsum("kl,kl->l", shares, overlaps),
-        )
+        pulls = self._pulls - weights @ overlaps
+        novelty = 1 - np.einsum("kl,kl->l", shares, overlaps)
         extended = self._priced(loss, pulls, novelty)
         newcomer = int(np.argmin(extended))
         added = [*members, newcomer] if np.isfinite(extended[newcomer]) else None
@@ -113,9 +128,15 @@ class Pursuit:
             return loss, added, None
         return loss, added, [*members[:leaver], *members[leaver + 1 :], newcomer]
 
-    def _priced(self, loss: float | Floats, pulls: Floats, novelty: Floats) -> Floats:
+    def _priced(
+        self,
+        loss: float | Floats,
+        pulls: Floats,
+        novelty: Floats,
+        which: Ints | slice = slice(None),
+    ) -> Floats:
         """The loss with each column added, raised by the column's price."""
-        after = np.maximum(loss - pulls * pulls / novelty, _RESOLUTION) * self._factors
+        after = np.maximum(loss - pulls * pulls / novelty, _RESOLUTION) * self._factors[which]
         after[~(novelty > 1e-10)] = np.inf
-        after[..., self._signed :][pulls[..., self._signed :] < 0] = np.inf
+        after[..., self.positive_from :][pulls[..., self.positive_from :] < 0] = np.inf
         return after

@@ -81,11 +81,6 @@ def _other_forms(rest: Term, factor: Factor) -> Iterator[Form]:
         ]
         offset = Term(math.log(abs(inner[0].weight)))
         yield tuple(times(rest, *term.factors, by=term.weight) for term in (*logs, offset))
-    elif kind == "exp":
-        for i, term in enumerate(inner):
-            if [f[::2] for f in term.factors] == [("log", 1)]:
-                base = Factor("sum", term.factors[0].argument, term.weight, True)
-                yield (times(rest, base, Factor("exp", spliced(inner, i))),)
 
 
 def _waves(rest: Term, factor: Factor) -> Iterator[Form]:

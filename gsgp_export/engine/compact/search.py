@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsgp_export.arrays import Floats
-from gsgp_export.engine.compact.bounds import Surroundings, is_defined
+from gsgp_export.engine.compact.bounds import Surroundings, has_pole
 from gsgp_export.engine.compact.evidence import Evidence, typical_size
 from gsgp_export.engine.compact.form import Form, Term, complexity, values_of
 from gsgp_export.engine.compact.growth import QUICK, THOROUGH, Grower
@@ -65,8 +65,8 @@ def search_compact(
             outputs, rmse, exact = search.assess(entry)
             if not front or (rmse < front[-1].validation_rmse and not front[-1].exact):
                 individual = search.grammar.record(entry.form, recorder)
-                has_pole = not is_defined(entry.form, search.table.low, search.table.high)
-                front.append(Found(individual, entry.size, rmse, exact, has_pole, outputs))
+                pole = search.has_pole(entry.form)
+                front.append(Found(individual, entry.size, rmse, exact, pole, outputs))
         return front
 
 
@@ -128,6 +128,9 @@ class _Search:
             errors, weights = errors[later], weights[later]
         return outputs, length(errors) / math.sqrt(weights.sum()), exact
 
+    def has_pole(self, form: Form) -> bool:
+        return has_pole(form, self.table.low, self.table.high)
+
     def _validator_of(self, rows: int) -> Validator:
         sample = self.table.sample(rows)
         if len(sample) not in self._validators:
@@ -165,7 +168,7 @@ class _Search:
         if not np.isfinite(self.table.outputs(form)).all():
             return False
         is_clear = error < min(0.05, 0.9 * self._rival_error)
-        return is_clear or is_defined(form, self.table.low, self.table.high)
+        return is_clear or not self.has_pole(form)
 
     def _evidence(self, grower: Grower) -> Evidence:
         sample, best, spread = self._validator.sample, grower.best, self.table.spread
@@ -189,11 +192,9 @@ class _Search:
         if not math.isfinite(fit.loss):
             return entry
         form = snapped(fit, validator.sample).form if complexity(fit.form) <= 40 else fit.form
-        size, table = self.grammar.size(form), self.table
+        size = self.grammar.size(form)
         if entry.is_law:
-            is_safe = is_defined(form, table.low, table.high) >= is_defined(
-                entry.form, table.low, table.high
-            )
+            is_safe = self.has_pole(form) <= self.has_pole(entry.form)
         else:
             is_safe = self._surroundings.is_tame(form)
         if size > entry.size or not is_safe or not self.grammar.allows(form):

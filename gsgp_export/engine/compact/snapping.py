@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from gsgp_export.engine.compact.form import (
     Factor,
     Form,

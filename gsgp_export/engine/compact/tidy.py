@@ -56,7 +56,12 @@ def _tidy_term(term: Term) -> Form:
 
 def _one_exponential(factors: tuple[Factor, ...]) -> list[Factor]:
     others = [factor for factor in factors if factor.kind != "exp" and factor.power != 0]
-    exponent = [t for f in factors if f.kind == "exp" for t in scaled(f.argument, f.power)]
+    exponent = []
+    for term in (t for f in factors if f.kind == "exp" for t in scaled(f.argument, f.power)):
+        if [factor[::2] for factor in term.factors] == [("log", 1)]:
+            others.append(Factor("sum", term.factors[0].argument, term.weight, term.free))
+        else:
+            exponent.append(term)
     return [*others, Factor("exp", tuple(exponent))] if exponent else others
 
 

@@ -94,6 +94,12 @@ class Grammar:
             feature = self._features[factor.argument]
             node = (feature._replace(column=0) if stand_in else feature).node(builder)
             return builder.sum([(1.0, node)], -self._shifts[factor.argument])
+        if factor.kind == "exp" and len(factor.argument) == 1 and self._has("pow"):
+            [(weight, parts, _)] = factor.argument
+            if len(parts) > 1 and parts[-1][::2] == ("log", 1):
+                base = self._sum(builder, parts[-1].argument, stand_in)
+                exponent = self._sum(builder, (Term(weight, parts[:-1]),), stand_in)
+                return builder.apply("pow", base, exponent)
         inner = self._sum(builder, factor.argument, stand_in)
         return inner if factor.kind == "sum" else builder.apply(factor.kind, inner)
 
