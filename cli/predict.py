@@ -84,6 +84,7 @@ def predict(
         open_inputs(data, predictor.schema, reading) as matched,
     ):
         kept = matched.own_columns if keep_all else list(dict.fromkeys(map(matched.find, keep)))
+        matched.table.verbatim = kept
         notices = _write_predictions(predictor, matched, kept, interval, file)
         file.flush()
     for notice in notices:

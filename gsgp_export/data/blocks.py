@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gsgp_export.arrays import Ints
-from gsgp_export.data.cells import Cells
+from gsgp_export.data.cells import Cells, is_floats, take
+from gsgp_export.data.coded import Coded
 from gsgp_export.data.header import Row, filled_length, is_blank, is_comment
 from gsgp_export.data.kinds import is_value
 from gsgp_export.data.text import counted, fold, is_gap, line_list
@@ -16,7 +16,6 @@ from gsgp_export.data.totals import SUMMARY_LABEL, TOTAL_LABEL
 from gsgp_export.errors import GSGPError
 
 _FOOTER_ROWS = 30
-_HELD_ROWS = 100
 _FOOTNOTE = re.compile(r"(?:(?:sources?|notes?|exported|generated|created)\b.*[ :]|\* |©|```).*")
 
 
@@ -26,10 +25,10 @@ class Block(NamedTuple):
     # Rows that were cut or padded to fit the header.
     ragged: Sequence[Row] = ()
 
-    def part(self, rows: slice) -> "Block":
+    def take(self, rows: Ints) -> "Block":
         lines = self.lines[rows]
         ragged = [row for row in self.ragged if row.line in lines]
-        return Block([cells[rows] for cells in self.columns], lines, ragged)
+        return Block([take(cells, rows) for cells in self.columns], lines, ragged)
 
     def row(self, position: int) -> list[Any]:
         return [cells[position] for cells in self.columns]
@@ -49,7 +48,7 @@ def shaped(rows: Iterable[Row], width: int) -> Block:
             row = Row(line, [*cells[:width], *[""] * (width - len(cells))])
         kept.append(row)
         if len(ragged) > _FOOTER_ROWS:
-            break
+            _checked(Block([()] * width, np.empty(0, np.int64), ragged))
     columns: list[Cells] = list(map(list, zip(*(row.cells for row in kept), strict=True)))
     return Block(columns or [[]] * width, np.array([row.line for row in kept], np.int64), ragged)
 
@@ -58,22 +57,28 @@ def cleaned(blocks: Iterable[Block], levels: Collection[str], notes: list[str]) 
     """Blocks with rows of data alone. `levels` are folded categories, which label no footer."""
     held = None
     for block in map(_without_empty_rows, blocks):
-        held = block if held is None else _joined(held, block)
-        # The latest rows are held back, since they may prove to be the last.
-        if len(held.lines) > 2 * _HELD_ROWS:
-            yield _checked(held.part(slice(-_HELD_ROWS)))
-            held = held.part(slice(-_HELD_ROWS, None))
+        if len(block.lines):
+            if held is not None:
+                yield _checked(held)
+            held = block
     if held is not None:
         held = _checked(_without_footer(held, levels, notes))
         if len(held.lines):
             yield held
 
 
-def _joined(first: Block, second: Block) -> Block:
-    columns: list[Cells] = [[*a, *b] for a, b in zip(first.columns, second.columns, strict=True)]
-    return Block(
-        columns, np.concatenate([first.lines, second.lines]), [*first.ragged, *second.ragged]
-    )
+def empty_rows(columns: Sequence[Cells]) -> Ints:
+    rows: Ints = np.arange(len(columns[0]))
+    for cells in sorted(columns, key=is_floats, reverse=True):
+        if isinstance(cells, Coded):
+            rows = rows[np.array(list(map(is_blank, cells.levels)))[cells.codes[rows]]]
+        elif isinstance(cells, np.ndarray):
+            rows = rows[np.isnan(cells)[rows]]
+        else:
+            rows = rows[[is_blank(cells[row]) for row in rows.tolist()]]
+        if not len(rows):
+            break
+    return rows
 
 
 def _checked(block: Block) -> Block:
@@ -94,17 +99,10 @@ def _checked(block: Block) -> Block:
 
 def _without_empty_rows(block: Block) -> Block:
     # In a table of one column, an empty line is a gap.
-    if len(block.columns) == 1:
+    if len(block.columns) == 1 or not len(block.lines):
         return block
-    empty: Sequence[int] = range(len(block.lines))
-    for cells in block.columns:
-        empty = [k for k in empty if is_blank(cells[k])]
-        if not empty:
-            return block
-    kept = np.ones(len(block.lines), dtype=np.bool_)
-    kept[list(empty)] = False
-    columns: list[Cells] = [list(compress(cells, kept.tolist())) for cells in block.columns]
-    return Block(columns, block.lines[kept], block.ragged)
+    empty = empty_rows(block.columns)
+    return block.take(np.delete(np.arange(len(block.lines)), empty)) if len(empty) else block
 
 
 def _without_footer(block: Block, levels: Collection[str], notes: list[str]) -> Block:
@@ -116,7 +114,7 @@ def _without_footer(block: Block, levels: Collection[str], notes: list[str]) -> 
     if end < count:
         lines = line_list(block.lines[end:count].tolist())
         notes.append(f"Skipped {lines} below the data, as totals or notes.")
-    return block.part(slice(end))
+    return block if end == len(block.lines) else block.take(np.arange(end))
 
 
 def _is_footer(block: Block, position: int, levels: Collection[str]) -> bool:
@@ -128,7 +126,7 @@ def _is_footer(block: Block, position: int, levels: Collection[str]) -> bool:
     if not filled or not isinstance(filled[0][1], str):
         return False
     column, label = min(filled[0][0], len(block.columns) - 1), fold(filled[0][1])
-    above = block.columns[column][:position]
+    above = block.columns[column][max(0, position - 200) : position]
     if label in levels or is_value(label) or is_gap(label):
         return False
     among_values = 2 * sum(map(is_value, above)) > len(above)

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsgp_export.arrays import Floats
+from gsgp_export.arrays import Floats, Ints
 from gsgp_export.data import dates
+from gsgp_export.data.coded import Coded
 from gsgp_export.data.numerals import EXACT_INTEGERS, is_number, parse_number, plain_numbers
 from gsgp_export.data.schema import Column
 from gsgp_export.data.text import cell_text, fold, is_gap, quote, tidy
@@ -74,6 +75,12 @@ def is_missing(cell: Any, spelling: Spelling) -> bool:
 
 def convert(column: Column, cells: Cells, spelling: Spelling) -> Floats:
     """The cells as the model reads them, with NaN for a gap or an unseen category."""
+    if isinstance(cells, Coded):
+        try:
+            return convert(column, cells.levels, spelling)[cells.codes]
+        except CellError as error:
+            error.row = int((cells.codes == error.row).argmax())
+            raise
     if column.kind == "category":
         return _indices(column.categories, cells, spelling)
     values = cells if is_floats(cells) else _CONVERTERS[column.kind](cells, spelling)
@@ -99,9 +106,21 @@ def categories_of(cells: Cells, spelling: Spelling) -> tuple[str, ...]:
 
 def tally(cells: Cells, spelling: Spelling) -> Counter[Any]:
     """How often each cell occurs, gaps aside."""
-    cells = _listed(cells)
-    _distinct(cells)
-    return Counter({c: n for c, n in Counter(cells).items() if not is_missing(c, spelling)})
+    if not isinstance(cells, Coded):
+        _refuse_nested(cells := _listed(cells))
+        cells = Coded.of(cells)
+    pairs = zip(cells.levels, np.bincount(cells.codes).tolist(), strict=True)
+    return Counter({cell: count for cell, count in pairs if not is_missing(cell, spelling)})
+
+
+def distinct(cells: Cells) -> Collection[Any]:
+    return cells.levels if isinstance(cells, Coded) else dict.fromkeys(cells)
+
+
+def take(cells: Cells, rows: Ints) -> Cells:
+    if isinstance(cells, np.ndarray | Coded):
+        return cells[rows]
+    return [cells[row] for row in rows.tolist()]
 
 
 def _numbers(cells: Cells, spelling: Spelling) -> Floats:
@@ -196,8 +215,9 @@ def _key(cell: Any, decimal: str | None) -> str | float:
 def _each(cells: Cells, spelling: Spelling, read: Callable[[Any], float]) -> Floats:
     """Apply `read` once to each distinct cell. It raises a ValueError that says what is wrong."""
     cells = _listed(cells)
+    _refuse_nested(cells)
     values = {}
-    for cell in _distinct(cells):
+    for cell in distinct(cells):
         try:
             values[cell] = math.nan if is_missing(cell, spelling) else read(cell)
         except ValueError as error:
@@ -206,12 +226,11 @@ def _each(cells: Cells, spelling: Spelling, read: Callable[[Any], float]) -> Flo
     return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
 
 
-def _distinct(cells: Sequence[Any]) -> Iterable[Any]:
+def _refuse_nested(cells: Sequence[Any]) -> None:
     nested = (list, tuple, dict, set, bytearray, np.ndarray)
     if any(issubclass(kind, nested) or kind.__hash__ is None for kind in set(map(type, cells))):
         row = next(r for r, c in enumerate(cells) if isinstance(c, nested) or c.__hash__ is None)
         raise CellError(row, cells[row], "is a nested value. Give one number or text per cell.")
-    return dict.fromkeys(cells)
 
 
 def _listed(cells: Cells) -> Sequence[Any]:

@@ -21,6 +21,12 @@ class DecimalMarks:
         # None where 1.234 or 1,234 could be either.
         self.marks: list[str | None] = [given or "."] * width
 
+    @property
+    def common(self) -> str | None:
+        """The mark that all columns share, once it is certain."""
+        certain = self.settled or self._separator == ","
+        return self.marks[0] if certain and len(set(self.marks)) == 1 else None
+
     def learn(self, columns: Sequence[Cells]) -> None:
         if self.settled:
             return
@@ -47,9 +53,9 @@ class DecimalMarks:
 
     def _has_points_alone(self, columns: Sequence[Cells]) -> bool:
         """The usual case, told quickly."""
-        if self._separator is None:
+        if self._separator is None or not all(isinstance(cells, list) for cells in columns):
             return False
-        text = "\n".join(["", *map("\n".join, columns), ""])
+        text = "\n".join(["", *("\n".join(map(str, cells)) for cells in columns), ""])
         return "," not in text and _POINT_PROOF.search(text) is not None
 
 

@@ -3,14 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, takewhile
 from typing import IO
 
 import numpy as np
 
 from gsgp_export.data.blocks import Block, shaped
+from gsgp_export.data.bulk import Plan, parse_ahead
 from gsgp_export.data.cells import Cells
 from gsgp_export.data.columns import squeeze
 from gsgp_export.data.header import HEAD_ROWS, Row, filled_length, is_comment
@@ -18,7 +19,9 @@ from gsgp_export.data.kinds import is_value
 from gsgp_export.errors import GSGPError
 
 MAX_LINE = 16 << 20
-_BLOCK_CHARS = 1 << 19
+_HEAD_CHARS = 1 << 17
+_FOOTER_CHARS = 1 << 13
+_BLOCK_CHARS = 1 << 21
 _BLOCK_ROWS = 256
 # In order of preference. Two spaces stand for aligned columns whose cells may hold single spaces.
 _SEPARATORS = ("\t", ";", "|", ",", " ", "  ")
@@ -30,11 +33,12 @@ _DECLARED = re.compile(r'"?sep=(.)"?\W*\n', re.IGNORECASE)
 class DelimitedText:
     def __init__(self, stream: IO[str], separator: str | None, known: Collection[str]) -> None:
         self._stream = stream
-        self._head = self._chunk(_BLOCK_CHARS).removeprefix("\ufeff")
+        self._head = self._piece(_HEAD_CHARS).removeprefix("\ufeff")
         # Wide tables are read in larger pieces, since each column of a block has a fixed cost.
-        line_length = len(self._head) // max(1, self._head.count("\n"))
-        self._size = min(max(_BLOCK_CHARS, _BLOCK_ROWS * line_length), 2 * MAX_LINE)
-        self._head += self._chunk(self._size - _BLOCK_CHARS + 1)
+        rows_size = min(_BLOCK_ROWS * len(self._head) // max(1, self._head.count("\n")), MAX_LINE)
+        self._size = max(_BLOCK_CHARS, rows_size)
+        if rows_size > len(self._head):
+            self._head += self._piece(rows_size)
         declared = _DECLARED.match(self._head)
         if declared and declared[1] != '"':
             separator = separator or declared[1]
@@ -56,22 +60,37 @@ class DelimitedText:
     def head_rows(self) -> list[Row]:
         return _loose_rows(self._lines, self.separator)
 
-    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
-        text, line = "".join(self._head.split("\n", first_line - 1)[first_line - 1 :]), first_line
-        while text or (text := self._chunk(self._size)):
-            text = _normalised(text, self.separator)
-            block = self._plain_block(text, line, width)
-            if block is None:
-                rows, count = self._rows(text, line)
-                block = shaped(rows, width)
+    def blocks(
+        self, first_line: int, width: int, plan: Callable[[], Plan | None]
+    ) -> Iterator[Block]:
+        """`plan` says how pandas may parse the next piece, if the file is large enough to gain."""
+        line = first_line
+        start = "".join(self._head.split("\n", first_line - 1)[first_line - 1 :])
+        usable = self.separator.isascii() and self.separator != "  " and width > 1
+        for text, columns in parse_ahead(self._pieces(start), plan if usable else lambda: None):
+            if columns is not None:
+                yield Block(columns, np.arange(line, line + len(columns[0])))
+                line += len(columns[0])
             else:
-                count = len(block.lines)
-            yield block
-            text, line = "", line + count
+                text = _normalised(text, self.separator)
+                yield self._plain_block(text, line, width) or shaped(self._rows(text, line), width)
+                line += text.count("\n")
+
+    def _pieces(self, text: str) -> Iterator[str]:
+        """The text in whole rows. A short last piece joins the one before, with any footer."""
+        # The second piece is read before there is a plan, so it is small.
+        sizes = chain([_FOOTER_CHARS], repeat(self._size))
+        for following in takewhile(bool, map(self._piece, sizes)):
+            if len(following) < _FOOTER_CHARS:
+                text += following
+            else:
+                yield text
+                text = following
+        yield text
 
     def _plain_block(self, text: str, line: int, width: int) -> Block | None:
         """Without quotes or ragged lines, one `split` does what the csv module would."""
-        if '"' in text:
+        if '"' in text or not text:
             return None
         mark = _mark(self.separator)
         lines = text.removesuffix("\n").split("\n")
@@ -85,27 +104,26 @@ class DelimitedText:
         columns: list[Cells] = [cells[k::stride] for k in range(width)]
         return Block(columns, np.arange(line, line + len(lines)))
 
-    def _rows(self, text: str, line: int) -> tuple[list[Row], int]:
-        """The rows that start in `text`, and how many lines they take."""
-        count = text.count("\n") + (not text.endswith("\n"))
-        more = (_normalised(more, self.separator) for more in iter(self._line, ""))
-        reader = _reader(chain(io.StringIO(text), more), self.separator, strict=True)
-        rows, done = [], 0
+    def _rows(self, text: str, line: int) -> Iterator[Row]:
+        reader, done = _reader(io.StringIO(text), self.separator, strict=True), 0
         try:
             for cells in reader:
-                rows.append(Row(line + done, cells))
+                yield Row(line + done, cells)
                 done = reader.line_num
-                if done >= count:
-                    break
         except csv.Error as error:
             raise GSGPError(
                 f"Line {line + done} has a quoted cell that does not end as it should ({error}). "
                 'Close the quote, and write a quote inside a cell as "".'
             ) from None
-        return rows, done
 
-    def _chunk(self, size: int) -> str:
-        return self._stream.read(size) + self._line()
+    def _piece(self, size: int) -> str:
+        """About `size` characters, up to a line end outside quotes."""
+        text = self._stream.read(size) + self._line()
+        quotes, extra = text.count('"') if '"' in text else 0, ""
+        while quotes % 2 and len(extra) < csv.field_size_limit() and (line := self._line()):
+            quotes += line.count('"')
+            extra += line
+        return text + extra
 
     def _line(self) -> str:
         line = self._stream.readline(MAX_LINE)
@@ -142,7 +160,7 @@ def _sample(text: str) -> list[Row]:
             lines.append(Row(number, [line]))
             size += len(line)
             numeric = numeric + 1 if _STARTS_WITH_NUMBER.match(line) else 0
-        if len(lines) == HEAD_ROWS or numeric == 48 or (size > _BLOCK_CHARS and len(lines) > 20):
+        if len(lines) == HEAD_ROWS or numeric == 48 or (size > _HEAD_CHARS and len(lines) > 20):
             break
     return lines
 

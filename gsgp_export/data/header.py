@@ -45,7 +45,7 @@ def is_comment(cells: Sequence[Any]) -> bool:
 
 
 def is_blank(cell: Any) -> bool:
-    return isinstance(cell, str) and not cell.strip(PADDING)
+    return not cell.strip(PADDING) if isinstance(cell, str) else cell is None or cell != cell
 
 
 def filled_length(cells: Sequence[Any]) -> int:

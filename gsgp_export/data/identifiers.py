@@ -88,19 +88,27 @@ def judge_text(
 ) -> Verdict | None:
     """`values` are the column's indices, and `others` the values of the numeric inputs."""
     labels, rows = column.categories, int(np.count_nonzero(~np.isnan(values)))
-    sample = labels[:: max(1, len(labels) // 200)]
-    words = sum(len(label.split()) for label in sample) / len(sample)
     many = len(labels) >= MIN_SUBJECTS
-    if _says(_PROSE, name) and (words > 1.5 or 2 * rows < len(values)):
+    if _says(_PROSE, name) and (_mean_words(labels) > 1.5 or 2 * rows < len(values)):
         return "free text"
     if len(labels) > MAX_LEVELS or len(labels) == rows > 3 or (many and 2 * len(labels) > rows):
-        return "free text" if words > 3 else "an identifier"
+        return judge_unique(labels)
     if many and (is_identifier_name(name) or _says(_LOT, name)):
         return "an identifier"
     coded = len(labels) >= 2 * MIN_SUBJECTS and all(_SERIAL.fullmatch(fold(s)) for s in labels)
     if coded and not _says(_KIND, name) and any(_is_trait(other, values) for other in others):
         return "an identifier"
     return None
+
+
+def judge_unique(texts: Cells) -> Verdict:
+    """For text with too many different values to be a category."""
+    return "free text" if _mean_words(texts) > 3 else "an identifier"
+
+
+def _mean_words(texts: Cells) -> float:
+    counts = [len(str(text).split()) for text in texts[:: max(1, len(texts) // 200)]]
+    return sum(counts) / max(1, np.count_nonzero(counts))
 
 
 def _says(pattern: re.Pattern[str], name: str) -> bool:

@@ -15,6 +15,7 @@ from gsgp_export.data.cells import (
     Spelling,
     categories_of,
     convert,
+    distinct,
     is_floats,
     is_numeric,
     tally,
@@ -56,16 +57,16 @@ def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
         cells, spelling
     )
     sample = list(counts.items())[:: max(1, len(counts) // _SAMPLE)]
-    distinct: Counter[Kind] = Counter()
+    levels: Counter[Kind] = Counter()
     weighted: Counter[Kind] = Counter()
     for cell, count in sample:
         kind = _cell_kind(cell)
-        distinct[kind] += 1
+        levels[kind] += 1
         weighted[kind] += count
-    if distinct["date"] and _are_times(name, [cell for cell, _ in sample], distinct):
+    if levels["date"] and _are_times(name, [cell for cell, _ in sample], levels):
         return "time"
     for kind in ("number", "date", "time"):
-        by_levels = distinct[kind] > 1 and 2 * distinct[kind] >= distinct.total()
+        by_levels = levels[kind] > 1 and 2 * levels[kind] >= levels.total()
         if by_levels or 2 * weighted[kind] >= weighted.total():
             return kind
     _refuse_decorated_numbers(cells, sample)
@@ -75,7 +76,7 @@ def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
 def describe(name: str, kind: Kind, cells: Cells, spelling: Spelling) -> tuple[Column, Floats]:
     """A training column's entry in the schema, and its values."""
     if kind == "date" and spelling.day_first is None:
-        spelling = spelling._replace(day_first=dates.day_order(cells, None))
+        spelling = spelling._replace(day_first=dates.day_order(distinct(cells), None))
     column = Column(
         name,
         kind,

@@ -2,16 +2,15 @@
 
 from collections import Counter
 from contextlib import AbstractContextManager
-from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from gsgp_export.arrays import Ints
-from gsgp_export.data.cells import Cells, is_floats, is_missing, located
+from gsgp_export.data.cells import Cells, distinct, is_floats, is_missing, located, take
+from gsgp_export.data.coded import Coded
 from gsgp_export.data.columns import default_names, find_column
 from gsgp_export.data.identifiers import counts_rows
-from gsgp_export.data.numerals import EXACT_INTEGERS, plain_numbers
+from gsgp_export.data.numerals import exact_numbers
 from gsgp_export.data.table import Table
 from gsgp_export.data.text import quote
 from gsgp_export.errors import GSGPError
@@ -40,9 +39,8 @@ class LoadedTable:
         return find_column(self.table.header.names if numbered else self.names, wanted)
 
     def keep(self, rows: Ints) -> None:
-        if len(rows) < len(self.lines):
-            self.lines = self.lines[rows]
-            self.columns = [_take(cells, rows) for cells in self.columns]
+        self.lines = self.lines[rows]
+        self.columns = [take(cells, rows) for cells in self.columns]
 
     def at(self, position: int, remedy: str = "") -> AbstractContextManager[None]:
         """Gives a bad cell of this column its line and name."""
@@ -51,8 +49,8 @@ class LoadedTable:
     def is_empty(self, position: int) -> bool:
         cells, spelling = self.columns[position], self.table.spelling(position)
         if is_floats(cells):
-            return bool(np.isnan(cells).all())
-        return all(is_missing(cell, spelling) for cell in cells)
+            return bool(np.isnan(cells[0]) and np.isnan(cells).all())
+        return all(is_missing(cell, spelling) for cell in distinct(cells))
 
     def _refuse_duplicates(self) -> None:
         for name, count in Counter(self.names[k] for k in self.filled).items():
@@ -82,22 +80,11 @@ def _load(table: Table) -> tuple[list[Cells], Ints]:
 
 
 def _compact(cells: Cells, decimal: str | None) -> Cells:
-    """Plain numbers as an array; other cells with each repeated text held once."""
-    if is_floats(cells):
+    if is_floats(cells) or isinstance(cells, Coded):
         return cells
-    values = plain_numbers(cells, decimal) if decimal else None
-    if values is not None and not (np.abs(values) >= EXACT_INTEGERS).any():
-        return values
-    shared: dict[Any, Any] = {}
-    return list(map(shared.setdefault, cells, cells))
+    values = exact_numbers(cells, decimal) if decimal else None
+    return Coded.of(cells) if values is None else values
 
 
 def _joined(parts: list[Cells]) -> Cells:
-    if all(map(is_floats, parts)):
-        return np.concatenate(parts)
-    lists = (np.where(np.isnan(p), None, p).tolist() if is_floats(p) else p for p in parts)  # type: ignore[call-overload]
-    return list(chain.from_iterable(lists))
-
-
-def _take(cells: Cells, rows: Ints) -> Cells:
-    return cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows.tolist()]
+    return np.concatenate(parts) if all(map(is_floats, parts)) else Coded.joined(parts)

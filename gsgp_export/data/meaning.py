@@ -9,7 +9,7 @@ import numpy as np
 
 from gsgp_export.arrays import Floats
 from gsgp_export.data import identifiers
-from gsgp_export.data.cells import CellError
+from gsgp_export.data.cells import CellError, distinct
 from gsgp_export.data.kinds import column_kind, describe
 from gsgp_export.data.loaded import LoadedTable
 from gsgp_export.data.numerals import EXACT_INTEGERS
@@ -19,6 +19,8 @@ from gsgp_export.data.text import cell_text, counted, listing, quote
 from gsgp_export.errors import GSGPError
 
 _REMEDY = " To use the column in another way, give it to --category or --drop."
+# However they are spelled, so many different texts are no category, and are not worth sorting.
+_HOPELESS_LEVELS = 8 * MAX_LEVELS
 _KINDS: dict[Kind, str] = {
     "number": "Numbers",
     "date": "Dates, as days since 1970-01-01 UTC",
@@ -33,24 +35,28 @@ class Reviewed(NamedTuple):
     verdict: str | None = None
 
 
-def read_column(loaded: LoadedTable, position: int, categorical: bool) -> Reviewed:
+def read_column(loaded: LoadedTable, position: int, categorical: bool = False) -> Reviewed:
     name, cells = loaded.names[position], loaded.columns[position]
     spelling = loaded.table.spelling(position)
     serial = identifiers.is_identifier_name(name)
     with loaded.at(position, _REMEDY):
         try:
             kind = "category" if categorical else column_kind(name, cells, spelling)
+            if kind == "category" and len(distinct(cells)) > _HOPELESS_LEVELS:
+                return Reviewed(Column(name), np.empty(0), identifiers.judge_unique(cells))
             column, values = describe(name, kind, cells, spelling)
         except CellError:
             # Serial numbers may mix digits and letters.
-            if not serial or len(set(cells)) < identifiers.MIN_SUBJECTS:
+            if not serial or len(distinct(cells)) < identifiers.MIN_SUBJECTS:
                 raise
             return read_column(loaded, position, categorical=True)
     if serial and kind == "number" and (np.abs(values) >= EXACT_INTEGERS).any():
         return read_column(loaded, position, categorical=True)
     if loaded.table.missing:
         column, values = _without_markers(column, values, loaded.table.missing)
-    return Reviewed(column, values, "empty" if np.isnan(values).all() else None)
+    return Reviewed(
+        column, values, "empty" if np.isnan(values[0]) and np.isnan(values).all() else None
+    )
 
 
 def _without_markers(
@@ -70,17 +76,17 @@ def review(
     loaded: LoadedTable, columns: dict[int, Reviewed], chosen: Collection[int]
 ) -> dict[int, Reviewed]:
     """Give each column its verdict. Those that the user has `chosen` are always inputs."""
-    numbers = [c.values for c in columns.values() if c.column.kind == "number"]
+    numbers = [c.values for c in columns.values() if c.column.kind == "number" and not c.verdict]
     reviewed = {}
     for position, (column, values, verdict) in columns.items():
         if verdict is None and position not in chosen:
             verdict = _judge(loaded, position, column, values, numbers, len(columns) == 1)
         if verdict == "a code":
             column, values, verdict = read_column(loaded, position, categorical=True)
-        if verdict is None and len(column.categories) > MAX_LEVELS:
+        if position in chosen and (len(column.categories) > MAX_LEVELS or not len(values)):
             raise GSGPError(
-                f"Column {quote(column.name)} has {len(column.categories):,} categories, and the "
-                f"limit is {MAX_LEVELS}. Merge its rare levels, or give it to --group or --drop."
+                f"Column {quote(column.name)} has more categories than the limit of "
+                f"{MAX_LEVELS}. Merge its rare levels, or give it to --group or --drop."
             )
         reviewed[position] = Reviewed(column, values, verdict)
     return reviewed
@@ -89,7 +95,7 @@ def review(
 def is_identifier(loaded: LoadedTable, position: int) -> bool:
     """For a column that the user dropped, perhaps just because it cannot be read."""
     try:
-        column, values, verdict = read_column(loaded, position, categorical=False)
+        column, values, verdict = read_column(loaded, position)
     except GSGPError:
         return False
     return (verdict or _judge(loaded, position, column, values, (), False)) == "an identifier"
@@ -146,7 +152,7 @@ def describe_columns(loaded: LoadedTable, reviewed: dict[int, Reviewed]) -> list
 
 
 def _gap_notes(inputs: Sequence[Reviewed]) -> list[str]:
-    gaps = {c.column.name: int(np.isnan(c.values).sum()) for c in inputs}
+    gaps = {c.column.name: int(np.count_nonzero(np.isnan(c.values))) for c in inputs}
     names = [name for name, count in gaps.items() if count]
     if not names:
         return []

@@ -12,6 +12,7 @@ from gsgp_export.data.text import fold
 
 # Larger whole numbers are serial numbers, which a float would round together.
 EXACT_INTEGERS = 2**53
+PLAIN_GAPS = ("", " ", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A")
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _SIGNS = re.compile(r"(?:us|r|a|c)?\$|[%€£¥₹₩₽₺₪]|(?<![a-z])(?:eur|usd|gbp|chf|kr|zł)(?![a-z])")
@@ -30,7 +31,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", r"\.")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
-_AS_NULL = dict.fromkeys(("", " ", "NA", "N/A", "NaN", "nan", "NULL", "?", "#N/A"), "null")
+_AS_NULL = dict.fromkeys(PLAIN_GAPS, "null")
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:
@@ -71,6 +72,15 @@ def plain_numbers(cells: Any, decimal: str = ".") -> Floats | None:
     if values is None or len(values) != len(cells):
         return None
     return np.fromiter(values, np.float64, len(values))
+
+
+def exact_numbers(cells: Any, decimal: str) -> Floats | None:
+    """As `plain_numbers`, but None for serial numbers that would lose digits."""
+    values = plain_numbers(cells, decimal)
+    if values is None:
+        return None
+    large = np.flatnonzero(np.abs(values) >= EXACT_INTEGERS)
+    return None if any(cells[row].strip().isdecimal() for row in large) else values
 
 
 def _decode(cells: Iterable[str], decimal: str) -> list[float | None] | None:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats, Ints
-from gsgp_export.data.cells import CellError, Cells, Spelling, is_floats
+from gsgp_export.data.cells import CellError, Cells, Spelling, is_floats, is_missing
+from gsgp_export.data.coded import Coded
 from gsgp_export.data.kinds import column_kind, describe
+from gsgp_export.data.text import cell_text, fold
 
 # Each level of a category is a feature of its own, which costs memory for every row.
 MAX_LEVELS = 256
@@ -18,8 +20,12 @@ def checked_weights(cells: Cells, spelling: Spelling) -> Floats:
 
 def group_codes(cells: Cells, spelling: Spelling) -> Ints:
     """Equal cells get equal codes. Each row with a gap is a group of its own."""
-    values = np.asarray(cells) if is_floats(cells) else describe("", "category", cells, spelling)[1]
-    return np.unique(values, return_inverse=True, equal_nan=False)[1]
+    if is_floats(cells):
+        return np.unique(cells, return_inverse=True, equal_nan=False)[1]
+    coded = Coded.of(cells if isinstance(cells, Coded) else list(cells))
+    codes = Coded.of([fold(cell_text(level)) for level in coded.levels]).codes[coded.codes]
+    gaps = np.array([is_missing(level, spelling) for level in coded.levels])[coded.codes]
+    return group_codes(np.where(gaps, np.nan, codes), spelling)
 
 
 def order_values(cells: Cells, spelling: Spelling) -> Floats:

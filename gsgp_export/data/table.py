@@ -7,12 +7,13 @@ from itertools import chain
 
 from gsgp_export.arrays import Ints
 from gsgp_export.data.blocks import Block, cleaned, shaped
-from gsgp_export.data.cells import Spelling
+from gsgp_export.data.bulk import Plan
+from gsgp_export.data.cells import Spelling, distinct
 from gsgp_export.data.columns import squeeze
 from gsgp_export.data.decimals import DecimalMarks
 from gsgp_export.data.delimited import DelimitedText
 from gsgp_export.data.header import HEAD_ROWS, Body, Header, Row, find_header, is_numbering
-from gsgp_export.data.numerals import parse_number
+from gsgp_export.data.numerals import exact_numbers, parse_number
 from gsgp_export.data.parquet import parquet_blocks
 from gsgp_export.data.reading import Reading
 from gsgp_export.data.schema import Schema
@@ -22,6 +23,8 @@ from gsgp_export.data.workbook import sheet_rows
 from gsgp_export.errors import GSGPError
 
 MAX_COLUMNS = 100_000
+# A smaller file is read before pandas would have been imported.
+_BULK_BYTES = 4 << 20
 
 
 class Table:
@@ -32,13 +35,20 @@ class Table:
         self.notes: list[str] = []
         self.missing, self.missing_words = _markers(reading.missing, schema)
         self.separator: str | None = None
+        # Columns whose text must be kept as it is written.
+        self.verbatim: Collection[int] = ()
+        self._texts: dict[int, str] | None = None
         self.header, blocks = self._open(schema)
         self._decimals = DecimalMarks(len(self.header.names), self.separator, reading.decimal)
         self._blocks = map(self._noting_decimals, blocks)
         self.first = next(self._blocks, None)
 
     def __iter__(self) -> Iterator[Block]:
-        return chain([self.first] if self.first else [], self._blocks)
+        if self.first is None:
+            return iter(())
+        if self.separator and len(self.source.head) >= _BULK_BYTES:
+            self._texts = self._text_dtypes(self.first)
+        return chain([self.first], self._blocks)
 
     @property
     def names(self) -> list[str]:
@@ -76,7 +86,7 @@ class Table:
             text = DelimitedText(source.text(reading.encoding), reading.separator, known)
             self.separator = text.separator
             header = self._find_header(text.head_rows(), known)
-            blocks = text.blocks(header.first_line, len(header.names))
+            blocks = text.blocks(header.first_line, len(header.names), self._plan)
         levels = {fold(level) for column in columns for level in column.categories}
         return header, cleaned(blocks, levels, self.notes)
 
@@ -91,6 +101,19 @@ class Table:
                 "if it is data, give --header-line 0."
             )
         return header
+
+    def _text_dtypes(self, sample: Block) -> dict[int, str]:
+        return {
+            position: "category" if 2 * len(distinct(cells)) < len(cells) else "object"
+            for position, cells in enumerate(sample.columns)
+            if position in self.verbatim
+            or exact_numbers(cells, self.spelling(position).decimal or ".") is None
+        }
+
+    def _plan(self) -> Plan | None:
+        if self._texts is None or self.separator is None:
+            return None
+        return Plan(len(self.header.names), self.separator, self._decimals.common, self._texts)
 
     def _noting_decimals(self, block: Block) -> Block:
         self._decimals.learn(block.columns)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats, Ints
-from gsgp_export.data.cells import Cells, is_floats
+from gsgp_export.data.cells import Cells, distinct, is_floats
 
 _TOTALS = (
     r"(?:(?:grand|sub)[- ]?)?(?:totals?|totale|totaal|totalt|sum|summe|summa|suma|somme|gesamt|"
@@ -28,8 +28,14 @@ def summary_labels(columns: Iterable[Cells], lines: Ints) -> dict[int, str]:
     """By line, the cells that read like "Total", "Plant 2 total" or "Average"."""
     found = {}
     for cells in columns:
-        texts = () if is_floats(cells) else (cell for cell in set(cells) if isinstance(cell, str))
-        labels = {text for text in texts if _ANY_LABEL.fullmatch(text.strip().casefold())}
+        texts = (
+            () if is_floats(cells) else (cell for cell in distinct(cells) if isinstance(cell, str))
+        )
+        labels = {
+            text
+            for text in texts
+            if not text[:1].isdigit() and _ANY_LABEL.fullmatch(text.strip().casefold())
+        }
         if labels:
             pairs = zip(lines.tolist(), cells, strict=True)
             found.update({line: cell.casefold() for line, cell in pairs if cell in labels})

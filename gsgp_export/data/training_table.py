@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsgp_export.arrays import Floats, Ints
-from gsgp_export.data.cells import CellError, Spelling, convert, is_floats
+from gsgp_export.arrays import Floats
+from gsgp_export.data.cells import CellError, Spelling, convert, distinct, is_floats
 from gsgp_export.data.dataset import Dataset
 from gsgp_export.data.identifiers import MIN_SUBJECTS, is_subject_name
 from gsgp_export.data.kinds import column_kind
@@ -127,7 +127,8 @@ def _keep_training_rows(loaded: LoadedTable, target: int, weights: int | None) -
         if rows.all():
             raise GSGPError(f"Every row is one {reason}. Check the columns that you chose.")
         notes.extend(dropped_rows(loaded.lines[rows].tolist(), reason))
-        loaded.keep(np.flatnonzero(~rows))
+        if rows.any():
+            loaded.keep(np.flatnonzero(~rows))
 
     drop(np.isnan(_target_values(loaded, target)), "without a target")
     others = [k for k in loaded.filled if k != target]
@@ -151,8 +152,8 @@ def _default_group(
     """Of the left-out identifiers that repeat, one that names subjects, or else the coarsest."""
     candidates = [k for k, column in reviewed.items() if column.verdict == "an identifier"]
     candidates += [k for k in sorted(dropped) if is_identifier(loaded, k)]
-    codes: dict[int, Ints] = {k: _read(loaded, k, group_codes) for k in candidates}
-    sizes = {k: int(codes[k].max()) + 1 for k in candidates}
+    candidates = [k for k in candidates if len(distinct(loaded.columns[k])) < len(loaded.lines)]
+    sizes = {k: int(_read(loaded, k, group_codes).max()) + 1 for k in candidates}
     repeating = [k for k in candidates if MIN_SUBJECTS <= sizes[k] < len(loaded.lines)]
     group = min(
         repeating, key=lambda k: (not is_subject_name(loaded.names[k]), sizes[k]), default=None

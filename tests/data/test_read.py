@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from gsgp_export import GSGPError
-from gsgp_export.data import delimited, loaded, sources
+from gsgp_export.data import delimited, loaded, sources, table
 from gsgp_export.data.read import read_inputs, read_scoring_data, read_training_data
 from gsgp_export.data.reading import Reading
 from tests.data.tables import NAMES, as_text, assert_same, clean_rows, inputs_of, train_on
@@ -128,18 +128,73 @@ def test_totals_are_not_scored(clean, form):
     np.testing.assert_array_equal(data.y, clean.y)
 
 
-@pytest.mark.parametrize("form", ["all quoted", "empty rows", "footnotes", "totals", "euros"])
-def test_block_edges_change_nothing(monkeypatch, form):
-    head, _, rest = SAME[form].partition("\n")
-    text = f"{head}\n" + "".join(rest.splitlines(True)[:8]) * 40 + rest
-    text = text.replace("brushed steel", "brushed\nsteel" if form == "all quoted" else "steel")
-    expected = train_on(text)
-    monkeypatch.setattr(delimited, "_BLOCK_ROWS", 1)
-    for size in (200, 333, 1500, len(text) - 60, len(text) - 10):
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes a small table take the ways of a large one: many blocks, most of them by pandas."""
+
+    def shrink(size):
+        monkeypatch.setattr(delimited, "_BLOCK_ROWS", 1)
+        monkeypatch.setattr(delimited, "_HEAD_CHARS", 1500)
+        monkeypatch.setattr(delimited, "_FOOTER_CHARS", 300)
         monkeypatch.setattr(delimited, "_BLOCK_CHARS", size)
-        data = train_on(text)
-        assert_same(data, expected)
-        np.testing.assert_array_equal(data.lines, expected.lines)
+        monkeypatch.setattr(table, "_BULK_BYTES", 0)
+
+    return shrink
+
+
+def lengthened(text):
+    """With five of the later rows many times over."""
+    lines = text.splitlines(keepends=True)
+    cut = len(lines) - 10
+    return "".join([*lines[:cut], *lines[cut - 5 : cut] * 40, *lines[cut:]])
+
+
+@pytest.mark.parametrize("form", sorted(set(SAME) - {"R row names", "doubled cr"}))
+def test_a_large_file_is_read_like_a_small_one(small_blocks, form):
+    text = lengthened(SAME[form]).replace(
+        '"brushed steel"', '"brushed\nsteel"', form == "all quoted"
+    )
+    expected = train_on(text)
+    small_blocks(1700)
+    data = train_on(text)
+    assert_same(data, expected)
+    np.testing.assert_array_equal(data.lines, expected.lines)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(
+            "1,2,matt",
+            "1,2",
+            "1,2,matt,3,4",
+            "1,oops,matt,3",
+            "1,inf,matt,3",
+            '1,2,"a,b"',
+            "",
+            ",,,",
+        ),
+        *("NA,?,null,", "true,2,7,3", "1,2,,3", '1,2,"two\nlines",3', '1,"2,5",matt,3', "# note"),
+        *(
+            '1,2,5" pipe,3',
+            "1,2%,matt,3",
+            "1e400,2,matt,3",
+            f"{10**19 + 1},2,matt,3",
+            "1,2,matt,3,",
+        ),
+    ],
+)
+def test_an_odd_line_deep_in_a_large_file_is_treated_as_in_a_small_one(small_blocks, line):
+    def outcome():
+        try:
+            data = train_on(with_line(lengthened(CLEAN), 170, line))
+        except GSGPError as error:
+            return str(error).replace("'inf'", "inf").replace("'1e400'", "inf")
+        return data.schema, data.X.tobytes(), data.lines.tolist(), data.notes
+
+    expected = outcome()
+    small_blocks(1700)
+    assert outcome() == expected
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
