@@ -17,14 +17,14 @@ from gsgp_export.errors import GSGPError
 from gsgp_export.expr.operators import OPERATORS
 
 _SQUASH = OPERATORS["sigmoid"]
-# 8 GB, were every mutation to leave descendants. About half do.
-_MOST_TUNED_VALUES = 10**9
+_MOST_GIGABYTES = 16
 
 
 class Population:
     """The newest generation's outputs, and the best individual so far."""
 
     def __init__(self, search: Search, settings: Geometric) -> None:
+        _check_memory(settings, search.n_rows)
         self._search, self._settings = search, settings
         self._masked = isinstance(settings, Plain) and settings.crossover == "tree"
         trees, outputs = zip(
@@ -146,7 +146,6 @@ def run_plain(problem: Problem, settings: Plain, control: Control) -> Outcome:
 def run_hybrid(problem: Problem, settings: Hybrid, control: Control, alternate: bool) -> Outcome:
     """As many Adam steps as generations: by turns, or all of them after the last generation."""
     search = Search(problem, settings, control)
-    _check_memory(settings, search.n_rows)
     population = Population(search, settings)
     adam = Adam(settings.learning_rate, settings.beta1, settings.beta2, settings.epsilon)
     tuner = Tuner(population.genealogy, population.outputs, adam)
@@ -167,12 +166,17 @@ def run_hybrid(problem: Problem, settings: Hybrid, control: Control, alternate: 
     return population.outcome()
 
 
-def _check_memory(settings: Hybrid, n_rows: int) -> None:
-    individuals = settings.population * settings.generations
-    values = individuals * (settings.mutation_rate * n_rows + 4 * settings.population)
-    if settings.adam_scope == "all" and values > _MOST_TUNED_VALUES:
+def _check_memory(settings: Geometric, n_rows: int) -> None:
+    values, remedy = 5.0 * n_rows, "a smaller population or fewer rows"
+    if isinstance(settings, Hybrid) and settings.adam_scope == "all":
+        # As if every mutation left descendants; about half do.
+        values += settings.generations * (settings.mutation_rate * n_rows + 4 * settings.population)
+        remedy = f"adam_scope newest, fewer generations, {remedy}"
+    elif isinstance(settings, Hybrid):
+        values += 3 * n_rows + 8 * settings.population
+    gigabytes = settings.population * values * 8 / 1e9
+    if gigabytes > _MOST_GIGABYTES:
         raise GSGPError(
-            f"Tuning the whole history could take {values * 8 / 1e9:.0f} GB, and the limit is "
-            f"{_MOST_TUNED_VALUES * 8 / 1e9:.0f} GB. Set adam_scope to newest, or use fewer "
-            "generations, a smaller population or fewer rows."
+            f"This run could take {gigabytes:,.1f} GB, and the limit is {_MOST_GIGABYTES} GB. "
+            f"Use {remedy}."
         )

@@ -155,6 +155,14 @@ def test_memory_does_not_grow_with_generations_times_rows(crossover):
     assert peak(85) - peak(5) < 80 * 5000 * 8 / 3
 
 
-def test_a_history_too_large_to_tune_is_refused_at_once():
-    with pytest.raises(GSGPError, match="adam_scope"):
-        run("hyb", problem_of(X, Y), population=2000, generations=2000)
+@pytest.mark.parametrize(
+    ("name", "options", "remedy"),
+    [
+        ("hyb", {"population": 2000, "generations": 2000}, "adam_scope newest"),
+        ("heh", {"population": 20_000, "adam_scope": "newest"}, "a smaller population"),
+        ("gsgp", {"population": 100_000}, "a smaller population"),
+    ],
+)
+def test_a_run_too_large_for_memory_is_refused_at_once(name, options, remedy):
+    with pytest.raises(GSGPError, match=f"limit is 16 GB. Use {remedy}"):
+        run(name, problem_of(*table(5000)), **options)
