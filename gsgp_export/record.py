@@ -33,6 +33,8 @@ class Training(msgspec.Struct, frozen=True, omit_defaults=True):
     history: History
     curve: tuple[CurvePoint, ...]
     checkpoint: str | None = None
+    # A digest of the rows fitted, by which a resumed run knows that its held-out rows are unseen.
+    rows_digest: str = ""
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):

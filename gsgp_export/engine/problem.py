@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,10 @@ class Problem:
     # Rows whose error is logged in the learning curve. They never steer the search.
     test_values: Floats | None = None
     test_target: Floats | None = None
+    # For each feature, 1 where the formula must rise with it, -1 where it must fall, else 0.
+    directions: Floats | None = None
+    # An earlier outcome's checkpoint, to carry on from.
+    checkpoint: str | None = None
 
 
 @dataclass
@@ -89,6 +93,8 @@ class Candidate(NamedTuple):
 
     individual: int
     validation_rmse: float | None = None
+    # It fits the rows to within their rounding.
+    exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,6 @@ class Outcome:
     outputs: Floats
     curve: Sequence[CurvePoint]
     notices: Sequence[str] = ()
-    distrusted_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
     # JSON text from which the same method can carry on.
     checkpoint: str | None = None
 

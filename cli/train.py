@@ -1,0 +1,120 @@
+"""`gsgp-export train`."""
+
+import time
+from typing import Any
+
+import click
+
+from gsgp_export.cli.running import cluster, progress_bar, stopping_gently
+from gsgp_export.cli.table_options import meaning_options, table_options
+from gsgp_export.cli.training_options import training_options
+from gsgp_export.data.reading import Meanings, Reading
+from gsgp_export.errors import GSGPError
+from gsgp_export.options import Options
+
+_DEFAULT_OUT = "best.pkl"
+_DEFAULT_TEST_SIZE = 0.2
+_INTERRUPTED = 130
+
+
+@click.command()
+@click.option("--data", required=True, metavar="FILE", help="The table; - for standard input.")
+@click.option("--target", metavar="COL", help="What to predict. [default: the last column]")
+@click.option("--drop", metavar="COL", multiple=True, help="Leave this column out. Repeatable.")
+@click.option("--out", metavar="FILE", help=f"Where to save the model. [default: {_DEFAULT_OUT}]")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--log", metavar="FILE", help="Write each step's training and test error as CSV.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[0]")
+@click.option("--test-size", type=float, metavar="X", help="Share held out; 0 fits once. [0.2]")
+@click.option("--test-data", metavar="FILE", help="Score on this table, and hold nothing out.")
+@click.option("--no-refit", is_flag=True, help="Save the scored fit, not one on all rows.")
+@click.option("--group", metavar="COL", help="Keep rows with one value here together in splits.")
+@click.option("--order-by", metavar="COL", help="Hold out the rows that are latest by this column.")
+@click.option("--weights", metavar="COL", help="The column with each row's weight.")
+@click.option("--resume", metavar="MODEL", help="Carry on from a saved model.")
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Cores to use. [all]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the lineages on this Dask cluster.")
+@training_options
+@table_options
+@meaning_options
+def train(
+    data: str,
+    target: str | None,
+    drop: tuple[str, ...],
+    out: str | None,
+    as_json: bool,
+    log: str | None,
+    seed: int,
+    test_size: float | None,
+    test_data: str | None,
+    no_refit: bool,
+    group: str | None,
+    order_by: str | None,
+    weights: str | None,
+    resume: str | None,
+    jobs: int | None,
+    scheduler: str | None,
+    reading: Reading,
+    meanings: Meanings,
+    **options: Any,
+) -> None:
+    """Find a formula for a table, score it on held-out rows, and save it.
+
+    A column is given by its name or by its position from 1. Ctrl-C saves the best model so far.
+
+    \b
+    Examples:
+      gsgp-export train --data air.csv
+      gsgp-export train --data air.csv --target sound_pressure --max-nodes 100
+      gsgp-export train --data trial.xlsx --group patient --bounds 0:100
+      gsgp-export train --data air.csv --method hyb --log steps.csv
+    """
+    started = time.monotonic()
+    from gsgp_export.cli import train_summary
+    from gsgp_export.data.read import read_scoring_data, read_training_data
+    from gsgp_export.model import load
+    from gsgp_export.store import keep_previous
+    from gsgp_export.training.recipe import Recipe
+    from gsgp_export.training.train import Trainer
+
+    if test_data and test_size:
+        raise GSGPError("--test-data takes the place of --test-size. Give only one of them.")
+    path, share = out or _DEFAULT_OUT, _DEFAULT_TEST_SIZE if test_size is None else test_size
+    recipe = Recipe.of(Options(**options))
+    trainer = Trainer(recipe, seed, jobs or -1, share, not no_refit, started=started)
+    _check_outputs(out, log, (data, test_data), resume)
+    resumed = load(resume) if resume else None
+    roles = {"target": target, "weights": weights, "group": group, "order_by": order_by}
+    rows = read_training_data(data, reading, drop=drop, meanings=meanings, **roles)
+    test = read_scoring_data(test_data, rows.schema, reading) if test_data else None
+    train_summary.notify(*rows.notes, *(test.notes if test else ()))
+
+    with stopping_gently(trainer.interrupt):
+        with cluster(scheduler), progress_bar("Training") as trainer.progress:
+            trained = trainer.train(rows, test, resumed)
+        keeps_old = out is None or resumed or trainer.interrupted
+        if keeps_old and (copy := keep_previous(path, trained.model.record)):
+            train_summary.notify(f"The earlier {path} is kept as {copy}.")
+        trained.model.save(path)
+    train_summary.notify(*train_summary.notices(trained, trainer.interrupted))
+    click.echo((train_summary.as_json if as_json else train_summary.as_text)(trained, path))
+    if log:
+        train_summary.write_log(trained, log)
+    if trainer.interrupted:
+        raise SystemExit(_INTERRUPTED)
+
+
+def _check_outputs(
+    out: str | None, log: str | None, tables: tuple[str | None, ...], resume: str | None
+) -> None:
+    from pathlib import Path
+
+    from gsgp_export.files import check_replaceable, check_writable
+
+    check_writable(out or _DEFAULT_OUT, inputs=tables)
+    if out is None:
+        check_replaceable(_DEFAULT_OUT)
+    if log:
+        check_writable(log, inputs=(*tables, resume))
+        if Path(log).resolve() == Path(out or _DEFAULT_OUT).resolve():
+            raise GSGPError(f"The log and the model would both be {log}. Choose another --log.")

@@ -1,0 +1,78 @@
+"""What `train` prints and logs."""
+
+import click
+import msgspec
+
+from gsgp_export.data.text import counted, line_list
+from gsgp_export.engine.problem import CurvePoint
+from gsgp_export.files import replacing
+from gsgp_export.tradeoff import tradeoff_table
+from gsgp_export.training.train import Trained
+
+_LABELS = ("formula", "linear fit", "mean")
+
+
+def notify(*sentences: str) -> None:
+    for sentence in sentences:
+        click.echo(sentence, err=True)
+
+
+def notices(trained: Trained, interrupted: bool) -> list[str]:
+    found, record = list(trained.notices), trained.model.record
+    if len(trained.distrusted):
+        found.append(
+            f"Distrusted and left out {counted(len(trained.distrusted), 'row')} with a wild value "
+            f"({line_list(trained.distrusted.tolist())}). --loss squared keeps every row."
+        )
+    if record.training and record.limits.low == 0 and not record.training.settings["bounds"]:
+        found.append("The target is never negative, so nor are predictions. --bounds : lifts that.")
+    if interrupted:
+        found.append("Interrupted: this is the best model so far.")
+    return found
+
+
+def as_text(trained: Trained, path: str) -> str:
+    model, training, parts = trained.model, trained.model.record.training, []
+    assert training is not None
+    if len(model.record.formulas) > 1:
+        parts.append(tradeoff_table(model))
+    fitted = f"fitted on {counted(training.rows, 'row')}"
+    if trained.comparison:
+        lines = [f"Error on {counted(trained.comparison.formula.rows, 'held-out row')}:"]
+        lines.append(f"  {'':10}  {'RMSE':24}R2")
+        for label, scores in zip(_LABELS, trained.comparison, strict=True):
+            lines.append(
+                f"  {label:10}  {scores.rmse!r:24}{'-' if scores.r2 is None else scores.r2}"
+            )
+        parts.append("\n".join(lines))
+        if training.refitted:
+            fitted = f"re{fitted}. The error is that of the fit without the held-out rows"
+        else:
+            fitted += ". The error is this model's own"
+    parts.append(f"Saved {path}: {counted(model.n_nodes, 'node')}, {fitted}.")
+    return "\n\n".join(parts)
+
+
+def as_json(trained: Trained, path: str) -> str:
+    model, training, comparison = trained.model, trained.model.record.training, trained.comparison
+    assert training is not None
+    summary = {
+        "model": path,
+        "method": training.method,
+        "target": model.schema.target,
+        "inputs": model.schema.names,
+        "rows": training.rows,
+        "n_nodes": model.n_nodes,
+        "rmse": comparison and comparison.formula.rmse,
+        "r2": comparison and comparison.formula.r2,
+        "held_out": comparison and comparison._asdict(),
+        "refitted": training.refitted,
+        "distrusted_lines": trained.distrusted.tolist(),
+    }
+    return msgspec.json.format(msgspec.json.encode(summary)).decode()
+
+
+def write_log(trained: Trained, path: str) -> None:
+    with replacing(path) as file:
+        for row in (CurvePoint._fields, *trained.curve):
+            file.write(",".join("" if cell is None else str(cell) for cell in row).encode() + b"\n")

@@ -1,0 +1,33 @@
+"""The library's training options as command-line options."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from gsgp_export.options import SPECS, Options, Spec
+
+Command = Callable[..., Any]
+
+_FORMS: dict[Any, dict[str, Any]] = {
+    int: {"type": int, "metavar": "N"},
+    float: {"type": float, "metavar": "X"},
+    bool: {"is_flag": True},
+    "names": {"metavar": "LIST"},
+    "range": {"metavar": "LO:HI"},
+    "columns": {"metavar": "COL", "multiple": True, "callback": lambda c, p, value: value or None},
+}
+
+
+def training_options(command: Command) -> Command:
+    """Each option reaches the command under its name in `Options`."""
+    for name, spec in reversed(SPECS.items()):
+        command = _option(name, spec)(command)
+    return command
+
+
+def _option(name: str, spec: Spec) -> Callable[[Command], Command]:
+    form = _FORMS.get(spec.kind) or {"type": click.Choice(spec.kind)}
+    default = getattr(Options, name)
+    flag = "--" + name.replace("_", "-")
+    return click.option(flag, help=spec.help, default=default, show_default=bool(default), **form)

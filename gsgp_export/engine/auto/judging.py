@@ -1,0 +1,131 @@
+"""Joining the lineages by crossover, and estimating from the folds how each formula will do."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.engine.auto.forest import Forest
+from gsgp_export.engine.auto.lineage import Individual
+from gsgp_export.engine.auto.population import Population, Stage
+from gsgp_export.engine.auto.recording import Scribe
+from gsgp_export.engine.auto.scaling import Scaling
+from gsgp_export.engine.problem import Problem
+from gsgp_export.engine.ridge import fit_ridge
+from gsgp_export.scores import rmse
+
+_RIDGE_ROWS, _DISAGREEMENT_ROWS = 30_000, 5000
+# The linear model joins the crossover if it earns this share.
+_LEAST_SHARE = 0.15
+# Generations at which one lineage is also kept as a smaller formula.
+_WAYPOINTS = (1, 2, 4, 8)
+# The estimate of what averaging gains is low, so one lineage is offered only if clearly worse.
+_APART = 1.02
+
+
+class Entry(NamedTuple):
+    """A recorded individual, as the weighted sum of `parts`."""
+
+    individual: int
+    # At least its formula's size.
+    size: int
+    validation_rmse: float
+    parts: list[tuple[float, Individual]]
+
+
+class Judge:
+    def __init__(
+        self, population: Population, stage: Stage, scaling: Scaling, problem: Problem
+    ) -> None:
+        self._population, self._stage, self._scaling = population, stage, scaling
+        self._problem, self._room = problem, population.plan.rules.room
+        self._checked = np.concatenate(population.checked)
+        self._target = population.rows.target[self._checked].astype(np.float64)
+        self._weights = problem.weights[self._checked]
+        self._errors = self._target - np.concatenate(stage.validated)
+
+    def residuals(self) -> Floats:
+        """Out-of-fold, in the user's units; NaN where a row was not validated."""
+        residuals = np.full(len(self._problem.target), np.nan)
+        residuals[self._checked] = self._errors * self._scaling.target_spread
+        return residuals
+
+    def entries(self, members: list[Individual], scribe: Scribe) -> list[Entry]:
+        """Smaller formulas, and last the crossover of everything."""
+
+        def entry(individual: Individual, loss: float) -> Entry:
+            size = int(self._room.term_sizes(individual.forest).sum())
+            return Entry(scribe.lineage(individual), size, self._rmse(loss), [(1.0, individual)])
+
+        errors, share, smaller, terms = self._errors, 0.0, [], []
+        if self._problem.directions is None:
+            line, line_errors = self._linear()
+            smaller.append(entry(line, self._mean_square(line_errors)))
+            if self._room.nodes == math.inf and (share := self._share(line_errors)):
+                errors = errors + share * (line_errors - errors)
+                terms.append((share, smaller[0]))
+        lineages = [entry(member, self._stage.validation_loss) for member in members]
+        terms += [((1 - share) / len(lineages), lineage) for lineage in lineages]
+        gain = (1 - share) ** 2 * (1 - 1 / len(members)) * self._disagreement()
+        loss = self._mean_square(errors)
+        whole = Entry(
+            scribe.recorder.crossover((weight, part.individual) for weight, part in terms),
+            sum(part.size for _, part in terms),
+            self._rmse(max(loss - gain, loss / 2)),
+            [(weight, part.parts[0][1]) for weight, part in terms],
+        )
+        worse = _APART * whole.validation_rmse
+        smaller += [
+            entry(replace(stage.members[-1], removed=()), stage.validation_loss)
+            for stage in self._population.stages
+            if stage.number in _WAYPOINTS
+            and stage.number < self._stage.number
+            and self._rmse(stage.validation_loss) > worse
+        ]
+        smaller += [lineage for lineage in lineages[-1:] if lineage.validation_rmse > worse]
+        return [*smaller, whole]
+
+    def _linear(self) -> tuple[Individual, Floats]:
+        """Ridge regression on all rows, and its out-of-fold errors."""
+        population, weights = self._population, self._problem.weights
+        signals = np.flatnonzero([signal.linear for signal in self._scaling.signals])
+        values, target = population.rows.values[signals], population.rows.target
+        predictions = []
+        for (fit, _), check in zip(population.folds, population.checked, strict=True):
+            fit = fit[:: -(-len(fit) // _RIDGE_ROWS)]
+            line = fit_ridge(values[:, fit], target[fit], weights[fit])
+            predictions.append(line.predict(values[:, check]))
+        line = fit_ridge(values, target, weights)
+        individual = Individual(Forest.bare(signals), np.append(line.slopes, line.offset))
+        return individual, self._target - np.concatenate(predictions)
+
+    def _share(self, line_errors: Floats) -> float:
+        """The linear model's best share in a crossover with the lineages."""
+        gap = self._errors - line_errors
+        towards = np.average(self._errors * gap, weights=self._weights)
+        share = min(1.0, float(towards) / (self._mean_square(gap) + 1e-300))
+        return share if share > _LEAST_SHARE else 0.0
+
+    def _disagreement(self) -> float:
+        """The variance among lineages, which averaging removes.
+
+        It is measured on rows that they were tuned on, where they agree more than on new ones.
+        """
+        population, members = self._population, self._stage.members
+        if self._problem.order is not None or len(members) < 3:
+            return 0.0
+        sample = np.unique(self._checked)
+        sample = sample[:: -(-len(sample) // _DISAGREEMENT_ROWS)]
+        batch = population.rows.take(sample)
+        predictions = np.array([member.predict(batch) for member in members], np.float64)
+        seen = np.array([~np.isin(sample, check) for _, check in population.folds])
+        variances = predictions.var(axis=0, ddof=1, where=seen)
+        return float(np.average(variances, weights=self._problem.weights[sample]))
+
+    def _mean_square(self, errors: Floats) -> float:
+        return rmse(errors, self._weights) ** 2
+
+    def _rmse(self, loss: float) -> float:
+        return math.sqrt(loss) * self._scaling.target_spread

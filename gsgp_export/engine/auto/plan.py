@@ -1,0 +1,49 @@
+"""How many lineages, generations, trees and rows a problem gets."""
+
+import math
+
+import numpy as np
+
+from gsgp_export.engine.auto.lineage import Rules
+from gsgp_export.engine.auto.population import Plan
+from gsgp_export.engine.auto.pruning import Room
+from gsgp_export.engine.auto.scaling import Scaling
+from gsgp_export.engine.auto.settings import Auto
+from gsgp_export.engine.auto.steps import Prior
+from gsgp_export.engine.auto.tuning import Schedule
+from gsgp_export.engine.problem import Problem
+from gsgp_export.expr.graph import Builder
+from gsgp_export.expr.size import node_sizes
+
+FOLDS = 6
+_GENERATIONS = 22
+_TREES = 100
+_MOVES = 10
+# Under a node budget, a lineage of this size gains more from a partner than from growing.
+_AMPLE_NODES = 4000
+
+
+def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan, int, int]:
+    """The plan, the number of lineages, and how many of them the final crossover joins."""
+    effort, rows = settings.effort, len(problem.target)
+    lineages = joined = max(FOLDS, 2 * round(FOLDS * effort ** (1 / 3) / 2))
+    nodes = math.inf
+    if settings.max_nodes:
+        joined = min(lineages, max(1, settings.max_nodes // _AMPLE_NODES))
+        nodes = settings.max_nodes // joined
+    room = Room(round(_TREES * max(1, effort) ** 0.3), _signal_sizes(problem, scaling), nodes)
+    features = [signal.feature for signal in scaling.signals]
+    rules = Rules(
+        Prior(1.0, None if problem.directions is None else problem.directions[features]),
+        Schedule(_MOVES, settings.learning_rate),
+        room,
+        np.array([signal.gated for signal in scaling.signals]),
+    )
+    generations = max(2, round(_GENERATIONS * effort ** (0.4 if effort > 1 else 0.6)))
+    return Plan(generations, min(4000 + rows // 10, 30_000), rules), lineages, joined
+
+
+def _signal_sizes(problem: Problem, scaling: Scaling) -> np.ndarray:
+    builder = Builder(problem.n_inputs)
+    nodes = [signal.node(builder, problem.features)[0] for signal in scaling.signals]
+    return np.array(node_sizes(builder.nodes), float)[nodes]

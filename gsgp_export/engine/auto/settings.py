@@ -1,0 +1,31 @@
+"""The options of `auto`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gsgp_export.engine.compact import FUNCTIONS
+from gsgp_export.errors import GSGPError
+
+
+@dataclass(frozen=True)
+class Auto:
+    max_nodes: int | None = None
+    effort: float = 1.0
+    loss: Literal["robust", "squared"] = "robust"
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    functions: tuple[str, ...] | None = None
+    learning_rate: float = 0.15
+
+    def __post_init__(self) -> None:
+        if self.functions is None:
+            return
+        unknown = [name for name in self.functions if name not in FUNCTIONS]
+        if unknown or not self.functions:
+            cause = f"{unknown[0]!r} is not a function" if unknown else "No function is given"
+            raise GSGPError(f"{cause} for auto. Choose from {', '.join(FUNCTIONS)}.")
+        if self.increasing or self.decreasing:
+            raise GSGPError(
+                "Increasing and decreasing inputs are kept by building the formula from gates, "
+                "so a function list cannot go with them. Leave one of them out."
+            )

@@ -1,0 +1,76 @@
+"""All mutation steps at once, by ridge least squares."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+
+from gsgp_export.arrays import Floats
+from gsgp_export.engine.auto.forest import Forest
+
+# Covers the rounding of a float32 Gram matrix.
+_JITTER = 1e-6
+_TREE_PENALTY = 15.0
+_LINE_PENALTY = 1.0
+_SLOPE_SPREAD = 2.0
+
+
+class Prior(NamedTuple):
+    """What holds a lineage back. It tightens with the noise, a share of the target's variance."""
+
+    noise: float
+    # For each signal, 1 where the model must rise with it, -1 where it must fall, else 0.
+    directions: Floats | None = None
+
+    @property
+    def tree_penalty(self) -> float:
+        return _TREE_PENALTY * self.noise**2
+
+    def penalties(self, forest: Forest) -> Floats:
+        penalties = np.full(forest.n_lines + len(forest), self.tree_penalty)
+        penalties[: forest.n_lines] = _LINE_PENALTY * self.noise
+        penalties[forest.n_lines - 1] = 0
+        return penalties
+
+    def decay(self, forest: Forest) -> Floats:
+        """The pull towards zero on each slope; a bias feels less."""
+        decay = np.full(len(forest.lines), self.noise / _SLOPE_SPREAD**2, forest.slopes.dtype)
+        decay[-1] /= 10
+        return decay
+
+
+class Solution(NamedTuple):
+    steps: Floats
+    # The lower Cholesky factor of the penalised Gram matrix.
+    factor: Floats
+
+    def whitener(self) -> Floats:
+        """W, where W.T @ W is the inverse of the penalised Gram matrix."""
+        return dtrtri(self.factor, lower=1)[0]
+
+
+def solve(gram: Floats, moments: Floats, penalties: Floats, signs: Floats | None) -> Solution:
+    """A step whose entry in `signs` is not 0 gets that sign, or is 0."""
+    gram, diagonal = gram.astype(np.float64), gram.diagonal()
+    extra = penalties + _JITTER * diagonal + 1e-12
+    banned = np.zeros(len(gram), bool)
+    while True:
+        np.fill_diagonal(gram, diagonal + extra)
+        factor, failed = dpotrf(gram.T, lower=1)
+        if failed:
+            extra *= 10
+            if not np.isfinite(extra).all():
+                raise FloatingPointError("the trees' values are not finite")
+            continue
+        steps = dpotrs(factor, moments, lower=1)[0]
+        if signs is None:
+            return Solution(steps, factor)
+        steps[banned] = 0
+        wrong = steps * signs < 0
+        if not wrong.any():
+            return Solution(steps, factor)
+        # Ban only the worst half, since the others may come right without them.
+        harm = np.where(wrong, np.abs(steps) * np.sqrt(diagonal), 0)
+        worst = wrong & (harm >= np.median(harm[wrong]))
+        banned |= worst
+        extra[worst] = 1e12 * (1 + diagonal[worst])

@@ -1,0 +1,68 @@
+"""The options of one training run, checked against the method and the table."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from gsgp_export.card import Limits, Policy
+from gsgp_export.data.columns import find_column
+from gsgp_export.data.schema import Schema
+from gsgp_export.engine.methods import method_settings
+from gsgp_export.errors import GSGPError
+from gsgp_export.options import SPECS, Options, checked_values
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: str
+    # The method's own dataclass.
+    settings: Any
+    max_time: float | None
+    bounds: tuple[float | None, float | None] | None
+    log_target: bool
+    policy: Policy
+
+    @classmethod
+    def of(cls, options: Options) -> "Recipe":
+        given = checked_values(options)
+        own = {name: value for name, value in given.items() if not SPECS[name].general}
+        return cls(
+            given["method"],
+            method_settings(given["method"], own),
+            given.get("max_time"),
+            given.get("bounds"),
+            given["log_target"],
+            Policy(given["on_gap"], given["out_of_range"]),
+        )
+
+    @property
+    def is_auto(self) -> bool:
+        return self.method == "auto"
+
+    def described(self) -> dict[str, Any]:
+        """For the model file."""
+        general = {"max_time": self.max_time, "bounds": self.bounds, "log_target": self.log_target}
+        return asdict(self.settings) | general
+
+    def limits(self, schema: Schema) -> Limits:
+        increasing, decreasing = (
+            _ordered_inputs(schema, getattr(self.settings, option, ()))
+            for option in ("increasing", "decreasing")
+        )
+        for position in set(increasing) & set(decreasing):
+            raise GSGPError(
+                f"{schema.names[position]!r} is both increasing and decreasing. "
+                "Choose one, or drop the column."
+            )
+        low, high = self.bounds or (None, None)
+        return Limits(low, high, increasing, decreasing)
+
+
+def _ordered_inputs(schema: Schema, wanted: tuple[str, ...]) -> tuple[int, ...]:
+    positions = sorted({find_column(schema.names, name) for name in wanted})
+    for column in (schema.columns[position] for position in positions):
+        if column.kind == "category":
+            raise GSGPError(
+                f"{column.name!r} holds categories, which have no order. "
+                "Only a number can be increasing or decreasing."
+            )
+    return tuple(positions)

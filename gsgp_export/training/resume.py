@@ -1,0 +1,32 @@
+"""Whether a saved model can be carried on from, with these options and this table."""
+
+from gsgp_export.data.schema import Schema
+from gsgp_export.errors import GSGPError
+from gsgp_export.model import Model
+from gsgp_export.training.recipe import Recipe
+
+
+def checkpoint_for(model: Model, recipe: Recipe, schema: Schema) -> str:
+    training = model.record.training
+    if not recipe.is_auto or training is None or training.checkpoint is None:
+        raise GSGPError(
+            "Only the method auto can carry on, from a model that it trained with no function "
+            "list and no node budget of 400 or less. Train afresh instead."
+        )
+    if _layout(model.schema) != _layout(schema):
+        raise GSGPError(
+            "The model to carry on from has another target, other inputs or other categories than "
+            "this table. Give the same columns in the same order, or train afresh."
+        )
+    old, new = model.record.limits, recipe.limits(schema)
+    before = (training.settings.get("log_target"), old.increasing, old.decreasing)
+    if before != (recipe.log_target, new.increasing, new.decreasing):
+        raise GSGPError(
+            "The model to carry on from was trained with another log target, increasing or "
+            "decreasing option. Give the same ones, or train afresh."
+        )
+    return training.checkpoint
+
+
+def _layout(schema: Schema) -> list[object]:
+    return [schema.target, *((c.name, c.kind, c.categories) for c in schema.columns)]
