@@ -85,10 +85,12 @@ class Surroundings:
         self._middle = (sample.target.max() + sample.target.min()) / 2
         self._reach = (0.5 + _OVERSHOOT) * np.ptp(sample.target)
 
-    def is_tame(self, form: Form) -> bool:
+    def is_tame(self, form: Form, slack: float = 1.0) -> bool:
         if not is_defined(form, self._wide, self._wide_high):
             return False
-        return bool(np.abs(values_of(form, self._probes) - self._middle).max() <= self._reach)
+        return bool(
+            np.abs(values_of(form, self._probes) - self._middle).max() <= slack * self._reach
+        )
 
 
 def _positive_by_nature(sample: Sample, low: Floats) -> Bools:

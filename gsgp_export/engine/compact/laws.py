@@ -11,7 +11,7 @@ from gsgp_export.engine.compact.library import Library
 from gsgp_export.engine.compact.lineage import Lineage
 from gsgp_export.engine.compact.pruning import fitted, pruned, score
 from gsgp_export.engine.compact.sample import Sample
-from gsgp_export.engine.compact.snapping import shortest, snapped
+from gsgp_export.engine.compact.snapping import description_length, shortest, snapped
 from gsgp_export.engine.compact.tangent import Tangent
 from gsgp_export.engine.compact.tidy import outline
 from gsgp_export.engine.compact.trees import Grammar
@@ -21,6 +21,7 @@ _ROWS = 160
 _ROWS_IN_NOISE = 400
 _FEATURES = 8
 _HALL = 8
+_CLOSE = 4
 # The work of each lineage in turn, and the size of its library. The last one repeats.
 _SCHEDULE = [(0.02, 800), (0.2, 4000), (0.3, 8000), (0.45, 8000)]
 
@@ -41,7 +42,9 @@ class LawSearch:
         self._lineages = 0
         # What a unit of complexity must remove from the loss to stand out from the noise.
         self._price = max(4 / sample.units, 0.004)
+        # The best formula and the simpler ones that come nearest; and the best few of any size.
         self._hall: list[Fit] = []
+        self._close: list[Fit] = []
         self._admit(hint for hint in hints[-2:] if complexity(hint) < 25)
         # When the best formula was found, and whether its residuals look like noise.
         self._found_at, self.at_noise_floor = 0.0, False
@@ -81,14 +84,14 @@ class LawSearch:
         rows = frame.sample(rows)
         library = Library(rows, frame.features, self._grammar, size, examples[:5], rng)
         lineage = Lineage(rows, library, self._grammar, self._max_nodes, rng)
-        inherits = not frame.addend and (self.at_noise_floor or rng.random() < 0.4)
+        inherits = not frame.addend and self._lineages > 2 and rng.random() < 0.45
         to_beat = math.inf
         if self.is_exact:
             to_beat = complexity(self._hall[0].form) - complexity(frame.around(())) + 0.9
         lineage.run(mark, list(map(frame.within, examples)) if inherits else [], to_beat)
         self._lineages += 1
         before = outline(self._hall[0].form) if self._hall else None
-        self._admit(frame.around(fit.form) for fit in lineage.champions())
+        self._admit(frame.around(fit.form) for fit in lineage.champions(self._price))
         if self._hall and outline(self._hall[0].form) != before:
             self._found_at = meter.spent
             if self.is_exact:
@@ -99,16 +102,25 @@ class LawSearch:
 
     def results(self) -> list[Form]:
         """The best formulas, tuned under the user's own weights unless the noise says otherwise."""
-        sample = self._sample if self.at_noise_floor or self.is_exact else self._plain
-        forms = []
-        for rank, fit in enumerate(self._hall[: 1 if self.is_exact else 4]):
-            fit = fitted(fit.form, sample, 20, 1e-5)
-            if rank == 0 and (self.is_exact or self.at_noise_floor):
-                if not self.is_exact:
-                    fit = shortest(fit, sample, self._grammar, self._price)
-                fit = snapped(fit, sample)
-            forms.append(fit.form)
-        return forms
+        if self.is_exact:
+            return [snapped(self._hall[0], self._sample).form]
+        sample = self._sample if self.at_noise_floor else self._plain
+        forms = [fitted(fit.form, sample, 20, 1e-5).form for fit in self._hall[:5]]
+        return [self._plainest(), *forms[1:]] if self.at_noise_floor else forms
+
+    def _plainest(self) -> Form:
+        """Of the formulas that the noise cannot tell apart, the one with the simplest constants."""
+        sample, price = self._sample, self._price
+        limit = score(self._hall[0], sample, price) + 8 * price
+        fits = [
+            fitted(fit.form, sample, 20, 1e-5)
+            for fit in self._close
+            if score(fit, sample, price) <= limit
+        ]
+        fits = [snapped(shortest(fit, sample, self._grammar, price), sample) for fit in fits]
+        return min(
+            fits, key=lambda fit: math.log(fit.loss) + price * description_length(fit.form)
+        ).form
 
     def _admit(self, forms: Iterable[Form]) -> None:
         sample = self._sample
@@ -119,6 +131,11 @@ class LawSearch:
             if math.isfinite(fit.loss) and self._grammar.allows(fit.form):
                 self._hall.append(fit)
                 self._hall.sort(key=lambda fit: score(fit, sample, self._price))
+        ranked = sorted(
+            [*self._close, *self._hall], key=lambda fit: score(fit, sample, self._price)
+        )
+        classes = {f"{fit.loss:.4e}": fit for fit in reversed(ranked)}
+        self._close = sorted(classes.values(), key=ranked.index)[:_CLOSE]
         # Keep those that no simpler formula matches.
         front: list[Fit] = []
         for fit in self._hall:
@@ -170,9 +187,16 @@ class LawSearch:
         variances = 1 + np.array([0, 0.03, 0.3, 3, 30])[:, None] * sizes
         misfits = np.log((squares / variances).mean(axis=1)) + np.log(variances).mean(axis=1)
         misfits[0] -= 20 / plain.units
-        self._sample = plain.emphasised(plain.emphasis / np.sqrt(variances[np.argmin(misfits)]))
-        forms, self._hall = [fit.form for fit in self._hall], []
-        self._admit(forms)
+        if (choice := int(np.argmin(misfits))) or self._sample is not plain:
+            self._sample = (
+                plain.emphasised(plain.emphasis / np.sqrt(variances[choice])) if choice else plain
+            )
+            forms, self._hall, self._close = (
+                [fit.form for fit in (*self._hall, *self._close)],
+                [],
+                [],
+            )
+            self._admit(dict.fromkeys(forms))
 
     def _is_noise(self, fit: Fit) -> bool:
         """Whether no tree of a fresh library, at any place, explains more than chance would."""

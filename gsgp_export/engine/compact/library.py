@@ -234,19 +234,25 @@ class Library:
         owners = np.repeat(np.arange(len(shapes)), [part.shape[1] for part, _ in options])
         costs += np.where(spreads > 1e-6 * typical, 0.7 * arguments.costs, np.inf)[:, None]
         i, j = np.divmod(self._cheapest(costs, count), costs.shape[1])
-        values = np.empty((len(i), len(self._sample)), np.float32)
-        stretch = (multiples[i, j] * arguments.scales[i]).astype(np.float32)
-        for owner, shape in enumerate(shapes):
-            own = np.flatnonzero(owners[j] == owner)
-            inner = arguments.columns[i[own]] * stretch[own, None]
-            values[own] = values_of((Term(1.0, (shape.of(placeholder),)),), inner[None])
+        multiples, owners = multiples[i, j], owners[j]
+
+        def values(which: Ints, stretch: float) -> Floats:
+            result = np.empty((len(which), len(self._sample)), np.float32)
+            for owner, shape in enumerate(shapes):
+                is_own = owners[which] == owner
+                own = which[is_own]
+                sizes = (stretch * multiples[own] * arguments.scales[i[own]]).astype(np.float32)
+                inner = arguments.columns[i[own]] * sizes[:, None]
+                result[is_own] = values_of((Term(1.0, (shape.of(placeholder),)),), inner[None])
+            return result
 
         def form(k: int) -> Form:
-            inner = scaled(arguments.form(i[k]), float(multiples[i[k], j[k]]))
-            return (Term(1.0, (shapes[owners[j[k]]].of(inner),)),)
+            inner = scaled(arguments.form(i[k]), float(multiples[k]))
+            return (Term(1.0, (shapes[owners[k]].of(inner),)),)
 
         self._sample.meter.spent += 1e-3
-        return Shelf(values, costs[i, j], form, 1 + 2 * owners[j] + (stretch < 0)).usable()
+        families = 1 + 2 * owners + (multiples < 0)
+        return Shelf(values(np.arange(len(i)), 1.0), costs[i, j], form, families, values).usable()
 
 
 def _multiples(

@@ -46,7 +46,8 @@ class Lineage:
         """Work until the meter reaches `mark`, or an exact formula is simpler than `to_beat`."""
         self._mark, self._to_beat = mark, to_beat
         self._try([(Term(self._sample.mean),), *inherited])
-        for forms in self._births():
+        # A lineage that starts from the hall of fame spends its work on mutations.
+        for forms in self._births(self._rng.integers(1, 5) if inherited else None):
             fits = self._try(forms)
             self._improve(fits, 1 + len(fits) // 6)
             if self._is_over():
@@ -54,28 +55,34 @@ class Lineage:
         while self._fits and not self._is_over():
             self._breed(self._select())
 
-    def champions(self) -> list[Fit]:
-        """The best formulas at several prices of complexity."""
+    def champions(self, least_price: float) -> list[Fit]:
+        """The best formula at each of several prices of complexity, and the next few at the least."""
         if not self._fits:
             return []
         losses, complexities, _ = np.array(self._records).T
-        prices = (0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2)
-        best = dict.fromkeys(int(np.argmin(losses + price * complexities)) for price in prices)
-        return [self._fits[k] for k in best]
+        best = [
+            int(np.argmin(losses + price * complexities)) for price in 0.04 * 2.0 ** np.arange(6)
+        ]
+        scores = losses + max(0.02, least_price) * complexities
+        best += [k for k in np.argsort(scores)[:4].tolist() if scores[k] < scores.min() + 0.15]
+        return [self._fits[k] for k in dict.fromkeys(best)]
 
     def _is_over(self) -> bool:
         return self._sample.meter.reached(self._mark)
 
-    def _births(self) -> Iterator[Iterable[Form]]:
+    def _births(self, count: int | None) -> list[Iterator[Form]]:
+        """Ways to make first formulas: the usual ones, or `count` of them at random."""
         sample, library, rng = self._sample, self._library, self._rng
         factoriser, relative = self._mutator.factoriser, sample.emphasis * sample.target
         polynomials = library.polynomials(min(36, sample.units // 3))
-        yield ((Term(1.0, factors),) for factors in factoriser.monomials(sample.target, relative))
-        yield sparse_sums(sample, polynomials, LINKS[0], None)
-        yield ((Term(1.0, factors),) for factors in factoriser.products(sample.target, relative, 3))
-        yield sparse_sums(sample, library.products, LINKS[0], 8)
-        yield self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6)
-        yield sparse_sums(sample, library.everything, LINKS[0], 4)
+        first = [
+            ((Term(1.0, factors),) for factors in factoriser.monomials(sample.target, relative)),
+            sparse_sums(sample, polynomials, LINKS[0], None),
+            ((Term(1.0, factors),) for factors in factoriser.products(sample.target, relative, 3)),
+            sparse_sums(sample, library.products, LINKS[0], 8),
+            self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6),
+            sparse_sums(sample, library.everything, LINKS[0], 4),
+        ]
         monomials = library.monomials.first(400)
         simplest = np.argsort(monomials.costs)[: 1 + 3 * len(library.features)]
         rest = [
@@ -92,7 +99,9 @@ class Lineage:
                 for k in (1, rng.integers(2, 7))
             ),
         ]
-        yield from (rest[k] for k in rng.permutation(len(rest))[:11])
+        if count is None:
+            return [*first, *(rest[k] for k in rng.permutation(len(rest))[:11])]
+        return [first[0], *((first + rest)[k] for k in rng.permutation(len(first + rest))[:count])]
 
     def _select(self) -> Fit:
         """The best formula under a random cap on complexity, passing over worn-out parents."""
@@ -132,7 +141,7 @@ class Lineage:
                 break
             self._sample.meter.spent += 1.5e-4
             key = (outline(form), _frequencies(form))
-            if key not in self._tried and complexity(form) < 2 * _MAX_COMPLEXITY:
+            if form and key not in self._tried and complexity(form) < 2 * _MAX_COMPLEXITY:
                 self._tried.add(key)
                 if depth(form) <= _MAX_DEPTH and self._admits(form):
                     fits.append(self._note(fitted(form, self._sample, 7, 0.03)))

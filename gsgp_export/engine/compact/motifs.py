@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import combinations
+from typing import Any
 
-from gsgp_export.engine.compact.form import Factor, Form, Term, factors_in, sums_in, variable
+from gsgp_export.engine.compact.form import Factor, Form, Term, factors_in, sums_in
 
 _MOST = 12
 
@@ -16,9 +17,11 @@ def groups_in(forms: Iterable[Form]) -> list[Form]:
     found: dict[tuple[Factor, ...], None] = {}
     for form in forms:
         for path, terms in sums_in(form):
-            powers = [{f.argument: f.power for f in t.factors if f.kind == "input"} for t in terms]
+            powers = [
+                {f[:2]: f.power for f in t.factors if f.kind in ("input", "sum")} for t in terms
+            ]
             for above, below in combinations([*powers, *([{}] if path else [])], 2):
-                ratio = {k: above.get(k, 0) - below.get(k, 0) for k in sorted(above | below)}
+                ratio = {base: above.get(base, 0) - below.get(base, 0) for base in above | below}
                 found[_whole_powers(ratio)] = None
     return [
         (Term(1.0, tuple(factor._replace(power=factor.power * power) for factor in group)),)
@@ -34,11 +37,14 @@ def functions_in(forms: Iterable[Form]) -> list[Factor]:
     return list(plain)[:_MOST]
 
 
-def _whole_powers(powers: dict[int, float]) -> tuple[Factor, ...]:
+def _whole_powers(powers: dict[tuple[Any, ...], float]) -> tuple[Factor, ...]:
     """The monomial in the same direction whose smallest real power is 1."""
     largest = max(map(abs, powers.values()), default=0.0)
-    kept = {feature: power for feature, power in powers.items() if abs(power) > 0.2 * largest}
+    kept = {base: power for base, power in powers.items() if abs(power) > 0.2 * largest}
     if not kept:
         return ()
     unit = min(map(abs, kept.values())) * (1 if next(iter(kept.values())) > 0 else -1)
-    return tuple(variable(feature, float(round(power / unit))) for feature, power in kept.items())
+    return tuple(
+        Factor(kind, argument, float(round(power / unit)))
+        for (kind, argument), power in kept.items()
+    )

@@ -36,6 +36,12 @@ class Factoriser:
         prices = self._rng.uniform(0.1, 0.7) * self._curves.costs
         pursuit = Pursuit(self._logs * emphasis, logs, given, prices, self._sample.meter)
         scores, alone = pursuit.singles()
+        # The best curves are judged again, as if their multiples were tuned too.
+        best, stretched = np.argsort(scores)[:500], self._curves.stretched
+        if stretched is not None:
+            slopes = np.log(np.abs(stretched(best, 0.97))) - self._logs[best]
+            scores[best] = (scores[best] + 3 * pursuit.with_companions(best, slopes * emphasis)) / 4
+        scores += self._rng.gumbel(0, 0.3, len(scores))
         subsets = pursuit.subsets(most, pursuit.best_pair())
         choices = [subset[:2] for subset in subsets if len(subset.members) > 1]
         for k in self._curves.leaders(-scores)[: 3 * most]:

@@ -36,7 +36,8 @@ class Pursuit:
         norms, size = row_lengths(columns), np.linalg.norm(target)
         columns /= norms[:, None]
         self._columns, self._units = columns, size / norms
-        self._pulls = columns @ (target / size)
+        self._basis, self._target = basis, target / size
+        self._pulls = columns @ self._target
         self._prices = np.where(np.isfinite(self._pulls) & (norms > 1e-5 * whole), prices, np.inf)
         self._factors = np.exp(self._prices)
         self._overlaps: dict[int, Floats] = {}
@@ -50,6 +51,14 @@ class Pursuit:
         """The score and the weight of each column alone."""
         scores = np.nan_to_num(np.log(np.maximum(1 - self._pulls**2, _RESOLUTION))) + self._prices
         return scores, self._pulls * self._units
+
+    def with_companions(self, members: Ints, companions: Floats) -> Floats:
+        """The score of each member beside a companion column, such as its own derivative."""
+        own, pulls = self._columns[members], self._pulls[members]
+        companions = companions - (companions @ self._basis.T) @ self._basis
+        companions -= np.einsum("ij,ij->i", companions, own)[:, None] * own
+        further = np.nan_to_num(companions @ self._target / row_lengths(companions))
+        return np.log(np.maximum(1 - pulls**2 - further**2, _RESOLUTION)) + self._prices[members]
 
     def best_pair(self) -> list[int]:
         """The best two of the cheap columns. Two that nearly cancel look useless one at a time."""

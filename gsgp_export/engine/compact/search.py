@@ -88,7 +88,8 @@ class _Search:
     def run(self) -> list[_Entry]:
         table, validator = self.table, self._validator
         constant = _Entry(1, math.inf, (Term(table.mean),), validator)
-        if not len(validator.sample.varying) or not np.ptp(validator.sample.target) > 0:
+        sample = validator.sample
+        if self._max_nodes == 1 or not len(sample.varying) or not np.ptp(sample.target) > 0:
             return [constant]
         pace = THOROUGH if self._thorough else QUICK
         grower = Grower(
@@ -159,7 +160,9 @@ class _Search:
             size, trusted = self.grammar.size(form), is_law and rank == 0 and error < 0.1
             trusted &= search.is_exact or complexity(form) < 40
             if size <= self._max_nodes and self.grammar.allows(form):
-                if self._surroundings.is_tame(form) or (trusted and self._may_stray(form, error)):
+                if self._surroundings.is_tame(form, 10 if error < 0.02 else 1) or (
+                    trusted and self._may_stray(form, error)
+                ):
                     entries.append(_Entry(size, validator.loss(form), form, validator, trusted))
         return entries
 

@@ -21,6 +21,8 @@ class Shelf:
     form: Callable[[int], Form]
     # The shape that each tree has, counted from 1; 0 for a product.
     families: Any = None
+    # For curves: the values of some of them with their arguments stretched by a factor.
+    stretched: Callable[[Ints, float], Floats] | None = None
 
     def __post_init__(self) -> None:
         if self.families is None:
@@ -44,7 +46,9 @@ class Shelf:
 
     def take(self, kept: Ints) -> "Shelf":
         values, costs, families = self.values[kept], self.costs[kept], self.families[kept]
-        return Shelf(values, costs, lambda k: self.form(int(kept[k])), families)
+        whole = self.stretched
+        stretched = whole and (lambda which, factor: whole(kept[which], factor))
+        return Shelf(values, costs, lambda k: self.form(int(kept[k])), families, stretched)
 
     def first(self, count: int) -> "Shelf":
         return Shelf(self.values[:count], self.costs[:count], self.form, self.families[:count])

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from gsgp_export.engine.compact.form import (
     Factor,
     Form,
@@ -11,9 +13,10 @@ from gsgp_export.engine.compact.form import (
     map_sums,
     scaled,
     spliced,
+    sums_in,
     thawed,
 )
-from gsgp_export.engine.compact.pruning import Pinning, fitted, pruned, score
+from gsgp_export.engine.compact.pruning import Pinning, fitted, pruned
 from gsgp_export.engine.compact.rewrites import rewrites
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.tangent import Tangent
@@ -42,8 +45,9 @@ _CHANCE = 0.25
 def shortest(fit: Fit, sample: Sample, grammar: Grammar, price: float) -> Fit:
     """The same function in its shortest spelling, less any term that this shows to be idle."""
 
-    def merit(candidate: Fit) -> float:
-        return score(candidate, sample, price) + price * grammar.size(_plain(candidate.form))
+    def merit(fit: Fit) -> float:
+        length = _length(fit.form, grammar)
+        return math.log(max(fit.loss, sample.exact_loss)) + price * length
 
     best = fit
     for _ in range(3):
@@ -67,23 +71,39 @@ def _spellings(form: Form, sample: Sample, grammar: Grammar) -> list[Form]:
             sample.meter.spent += 2e-4
             if (key := outline(new)) not in seen and grammar.allows(new):
                 seen.add(key)
-                lengths[new] = grammar.size(_plain(new)) + 0.6 * complexity(new)
+                lengths[new] = _length(new, grammar)
                 pending.append(new)
         pending.sort(key=lambda form: -lengths[form])
     return sorted(lengths, key=lambda form: lengths[form])[:4]
 
 
-def _plain(form: Form) -> Form:
-    """Weights that are 1 but for rounding made 1, so that they count for nothing."""
-    return map_sums(
-        form,
-        lambda terms: tuple(Term(1.0, t.factors) if abs(t.weight - 1) < 1e-9 else t for t in terms),
-    )
+def _length(form: Form, grammar: Grammar) -> float:
+    """Nodes and description together. A weight that is 1 but for rounding counts as none."""
+
+    def plain(terms: Form) -> Form:
+        return tuple(Term(1.0, t.factors) if abs(t.weight - 1) < 1e-9 else t for t in terms)
+
+    return grammar.size(map_sums(form, plain)) + description_length(form)
 
 
 def snapped(fit: Fit, sample: Sample) -> Fit:
-    """Move tuned numbers to simple values, one by one, where that costs no accuracy."""
-    fit = Fit(map_sums(fit.form, _fix_brackets), fit.loss)
+    """Move tuned numbers to simple values where that costs no accuracy."""
+    # A bracket may be scaled to have 1 at its start or, as in 1 + 9*x, at its end.
+    scalings = [
+        map_sums(fit.form, lambda terms, end=end: tuple(_anchored(term, end) for term in terms))
+        for end in (0, -1)
+    ]
+    fits = [_snapped(Fit(form, fit.loss), sample) for form in dict.fromkeys(scalings)]
+    return min(fits, key=lambda fit: description_length(fit.form))
+
+
+def description_length(form: Form) -> float:
+    """The complexity, with a charge for every weight that has to be written out."""
+    weights = [term.weight for _, terms in sums_in(form) for term in terms]
+    return complexity(form) + 0.7 * sum(abs(abs(weight) - 1) > 1e-9 for weight in weights)
+
+
+def _snapped(fit: Fit, sample: Sample) -> Fit:
     refused: set[float] = set()
     while not sample.meter.control.expired():
         tangent = Tangent(fit.form, sample)
@@ -130,16 +150,18 @@ def _sign_absorbed(term: Term) -> Term:
     return term
 
 
-def _fix_brackets(terms: Form) -> Form:
-    """Stop tuning the leading weight of each bracket, which tidying has set to 1 or -1."""
-
-    def fix(factor: Factor) -> Factor:
-        if factor.kind != "sum" or abs(factor.argument[0].weight) != 1:
-            return factor
-        lead, *rest = factor.argument
-        return factor._replace(argument=(lead._replace(free=False), *rest))
-
-    return tuple(Term(weight, tuple(map(fix, factors)), free) for weight, factors, free in terms)
+def _anchored(term: Term, end: int) -> Term:
+    """The term with the weight at one end of each bracket fixed at 1 or -1."""
+    weight, factors = term.weight, list(term.factors)
+    for j, (kind, inner, power, free) in enumerate(factors):
+        if kind == "sum" and term.free and all(t.free for t in inner):
+            anchor = end if not inner[end].factors else 0
+            unit = abs(inner[anchor].weight)
+            terms = [Term(t.weight / unit, t.factors) for t in inner]
+            terms[anchor] = terms[anchor]._replace(free=False)
+            factors[j] = Factor(kind, tuple(terms), power, free)
+            weight *= float(np.float64(unit) ** power)
+    return Term(weight, tuple(factors), term.free)
 
 
 def _simple_values(number: float, reach: float) -> Iterator[tuple[float, float]]:

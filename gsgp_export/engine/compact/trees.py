@@ -1,9 +1,10 @@
 """Forms as trees of the graph, built from the functions that the user allows."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import reduce
 
-from gsgp_export.engine.compact.form import Factor, Form, Term, sums_in
+from gsgp_export.engine.compact.form import Factor, Form, Term, features_in, sums_in
 from gsgp_export.engine.history import Recorder
 from gsgp_export.engine.problem import Feature
 from gsgp_export.expr.graph import Builder
@@ -33,19 +34,28 @@ class Grammar:
         )
 
     def size(self, form: Form) -> int:
-        # Sizes do not depend on which input is read, so one will do for all.
-        builder = Builder(1)
-        root = self._sum(builder, form, stand_in=True)
+        # Numbering the features afresh keeps this quick on wide tables.
+        used = {feature: position for position, feature in enumerate(features_in(form))}
+        builder = Builder(len(used))
+        root = _Writer(builder, self._leaves(builder, used), self.functions).sum(form)
         return node_sizes(builder.nodes)[root]
 
     def record(self, form: Form, recorder: Recorder) -> int:
         """A birth with the offset, then one mutation for each tree. Returns the individual."""
+        columns = {feature: self._features[feature].column for feature in features_in(form)}
+        writer = _Writer(recorder.builder, self._leaves(recorder.builder, columns), self.functions)
         individual = recorder.birth(offset=_offset(form))
         for weight, factors, _ in form:
             if factors:
-                tree = self._product(recorder.builder, factors, stand_in=False)
-                individual = recorder.mutation(individual, [(weight, tree)])
+                individual = recorder.mutation(individual, [(weight, writer.product(factors))])
         return individual
+
+    def _leaves(self, builder: Builder, columns: dict[int, int]) -> dict[int, int]:
+        leaves = {}
+        for feature, column in columns.items():
+            node = self._features[feature]._replace(column=column).node(builder)
+            leaves[feature] = builder.sum([(1.0, node)], -self._shifts[feature])
+        return leaves
 
     def _has(self, *names: str) -> bool:
         return not self.functions.isdisjoint(names)
@@ -70,50 +80,51 @@ class Grammar:
             and (factor.power > 0 or self._has("div"))
         )
 
-    def _sum(self, builder: Builder, form: Form, stand_in: bool) -> int:
-        terms = [
-            (w, self._product(builder, factors, stand_in)) for w, factors, _ in form if factors
-        ]
-        return builder.sum(terms, _offset(form))
 
-    def _product(self, builder: Builder, factors: tuple[Factor, ...], stand_in: bool) -> int:
+@dataclass
+class _Writer:
+    builder: Builder
+    # The node of each feature.
+    leaves: dict[int, int]
+    functions: frozenset[str]
+
+    def sum(self, form: Form) -> int:
+        terms = [(weight, self.product(factors)) for weight, factors, _ in form if factors]
+        return self.builder.sum(terms, _offset(form))
+
+    def product(self, factors: tuple[Factor, ...]) -> int:
         above, below = [], []
-        has_numerator = any(factor.power > 0 for factor in factors)
+        as_ratio = "div" in self.functions and any(factor.power > 0 for factor in factors)
         for factor in factors:
-            base, power = self._base(builder, factor, stand_in), factor.power
-            plain_ratio = power == -1 and has_numerator and self._has("div")
-            if plain_ratio or (power < 0 and not self._has("pow")):
-                below.append(self._power(builder, base, -power))
+            base, power = self._base(factor), factor.power
+            if power < 0 and (as_ratio or "pow" not in self.functions):
+                below.append(self._power(base, -power))
             else:
-                above.append(self._power(builder, base, power))
-        top = _chain(builder, "mul", above or [builder.const(1)])
-        return _chain(builder, "div", [top, *below])
+                above.append(self._power(base, power))
+        return self._chain("div", [self._chain("mul", above or [self.builder.const(1)]), *below])
 
-    def _base(self, builder: Builder, factor: Factor, stand_in: bool) -> int:
+    def _base(self, factor: Factor) -> int:
         if factor.kind == "input":
-            feature = self._features[factor.argument]
-            node = (feature._replace(column=0) if stand_in else feature).node(builder)
-            return builder.sum([(1.0, node)], -self._shifts[factor.argument])
-        if factor.kind == "exp" and len(factor.argument) == 1 and self._has("pow"):
+            return self.leaves[factor.argument]
+        if factor.kind == "exp" and len(factor.argument) == 1 and "pow" in self.functions:
+            # exp(y * log(x)) is x ** y.
             [(weight, parts, _)] = factor.argument
             if len(parts) > 1 and parts[-1][::2] == ("log", 1):
-                base = self._sum(builder, parts[-1].argument, stand_in)
-                exponent = self._sum(builder, (Term(weight, parts[:-1]),), stand_in)
-                return builder.apply("pow", base, exponent)
-        inner = self._sum(builder, factor.argument, stand_in)
-        return inner if factor.kind == "sum" else builder.apply(factor.kind, inner)
+                exponent = self.sum((Term(weight, parts[:-1]),))
+                return self.builder.apply("pow", self.sum(parts[-1].argument), exponent)
+        inner = self.sum(factor.argument)
+        return inner if factor.kind == "sum" else self.builder.apply(factor.kind, inner)
 
-    def _power(self, builder: Builder, base: int, power: float) -> int:
+    def _power(self, base: int, power: float) -> int:
         if power == 1:
             return base
-        if self._has("pow") and not (power == 0.5 and self._has("sqrt")):
-            return builder.apply("pow", base, builder.const(power))
-        root = [builder.apply("sqrt", base)] if power % 1 else []
-        return _chain(builder, "mul", [base] * int(power) + root)
+        if "pow" in self.functions and not (power == 0.5 and "sqrt" in self.functions):
+            return self.builder.apply("pow", base, self.builder.const(power))
+        root = [self.builder.apply("sqrt", base)] if power % 1 else []
+        return self._chain("mul", [base] * int(power) + root)
 
-
-def _chain(builder: Builder, op: str, nodes: list[int]) -> int:
-    return reduce(lambda left, right: builder.apply(op, left, right), nodes)
+    def _chain(self, op: str, nodes: list[int]) -> int:
+        return reduce(lambda left, right: self.builder.apply(op, left, right), nodes)
 
 
 def _offset(form: Form) -> float:
