@@ -10,8 +10,11 @@ from gsgp_export.arrays import Floats
 from gsgp_export.card import Card, Policy
 from gsgp_export.errors import GSGPError
 from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.plan import make_plan
+from gsgp_export.expr.program import Program
 from gsgp_export.expr.size import graph_size
 from gsgp_export.files import StrPath
+from gsgp_export.guards import guarded
 from gsgp_export.predictor import Predictor
 from gsgp_export.record import Formula, Record
 
@@ -77,9 +80,11 @@ class Model(Predictor):
         store.write_record(self.record, path)
 
     def compute(self, X: Floats) -> Floats:
-        from gsgp_export.expr.evaluate import evaluate
+        return self._program(X)
 
-        return evaluate(self.formula.graph, X)
+    @cached_property
+    def _program(self) -> Program:
+        return Program(make_plan(guarded(self.formula.graph, self.card)))
 
     @cached_property
     def simplified(self) -> Graph:

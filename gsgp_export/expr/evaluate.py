@@ -1,6 +1,7 @@
 """Evaluation one node at a time: the definition of what a graph computes."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -11,28 +12,37 @@ from gsgp_export.expr.operators import OPERATORS
 _BLOCK_VALUES = 1 << 23
 
 
+def node_value(node: Node, arguments: Sequence[Floats]) -> Floats:
+    """An operator's or a sum's values. A sum adds its terms in order, and then its offset."""
+    if node.op != "sum":
+        return OPERATORS[node.op].compute(*arguments)
+    offset, *weights = node.values
+    total = reduce(np.add, map(np.multiply, weights, arguments))
+    return total + offset if offset else total
+
+
 def node_values(nodes: Sequence[Node], X: Floats) -> list[Floats]:
     """Every node's float64 values on the rows of X."""
     results: list[Floats] = []
     with np.errstate(all="ignore"):
-        for position, (op, args, values) in enumerate(nodes):
-            if op == "input":
-                result = np.ascontiguousarray(X[:, position], dtype=np.float64)
-            elif op == "const":
-                result = np.full(len(X), values[0])
-            elif op == "sum":
-                terms = (w * results[arg] for w, arg in zip(values[1:], args, strict=True))
-                result = sum(terms, np.zeros(len(X))) + values[0]
+        for position, node in enumerate(nodes):
+            if node.op == "input":
+                results.append(np.ascontiguousarray(X[:, position], dtype=np.float64))
+            elif node.args:
+                results.append(node_value(node, [results[arg] for arg in node.args]))
             else:
-                result = OPERATORS[op].compute(*(results[arg] for arg in args))
-            results.append(result)
+                results.append(np.full(len(X), node.values[0]))
     return results
+
+
+def row_blocks(graph: Graph, rows: int) -> list[slice]:
+    """Slices of rows on which all the nodes' values fit in a bounded memory."""
+    step = max(256, _BLOCK_VALUES // len(graph.nodes))
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 def evaluate(graph: Graph, X: Floats) -> Floats:
     result = np.empty(len(X))
-    step = max(256, _BLOCK_VALUES // len(graph.nodes))
-    for start in range(0, len(X), step):
-        block = slice(start, start + step)
+    for block in row_blocks(graph, len(X)):
         result[block] = node_values(graph.nodes, X[block])[graph.output]
     return result

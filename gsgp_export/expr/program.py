@@ -1,0 +1,77 @@
+"""A plan as numpy calls on one buffer, which holds a row of values for each slot."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gsgp_export.arrays import Floats, Ints
+from gsgp_export.expr import kernels
+from gsgp_export.expr.operators import OPERATORS
+from gsgp_export.expr.plan import Operand, Plan, Step, as_slice, is_constant, is_uniform
+
+# A block's values fit the processor's caches, unless it would be too short to pay for its calls.
+_BLOCK_VALUES = 1 << 18
+_FEWEST_ROWS, _MOST_ROWS = 64, 8192
+_KERNELS = {"sum": "weighted_sums", "affine": "weighted_sums", "dot": "long_sum"}
+
+
+def block_rows(values_per_row: int) -> int:
+    return min(max(_BLOCK_VALUES // values_per_row, _FEWEST_ROWS), _MOST_ROWS)
+
+
+class Read(NamedTuple):
+    rows: slice | Ints
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Read | Floats, ...]
+    out: slice
+
+
+class Program:
+    """Evaluates a plan. It keeps no state between runs, so threads may share it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.n_inputs = plan.steps[0].width
+        # After the slots come a row of ones, for the offsets of matrix products, and the result.
+        ones = len(plan.owners)
+        self.height = ones + 2
+        self.calls = [_call(step, ones) for step in plan.steps[1:]]
+        self.calls.append(Call(np.positive, (_argument(plan.output),), slice(ones + 1, ones + 2)))
+        self.block_rows = block_rows(self.height)
+
+    def __call__(self, X: Floats) -> Floats:
+        result = np.empty(len(X))
+        memory = np.empty(self.height * min(len(X), self.block_rows))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(X), self.block_rows):
+                block = X[start : start + self.block_rows]
+                v = memory[: self.height * len(block)].reshape(self.height, len(block))
+                v[: self.n_inputs] = block.T
+                v[-2] = 1.0
+                for function, arguments, out in self.calls:
+                    function(*[v[a.rows] if type(a) is Read else a for a in arguments], out=v[out])
+                result[start : start + len(block)] = v[-1]
+        return result
+
+
+def _call(step: Step, ones: int) -> Call:
+    if dense := step.dense():
+        sources, matrix = dense
+        return Call(np.matmul, (matrix, _argument(np.append(sources, ones))), step.slots)
+    name = _KERNELS.get(step.op, step.op)
+    function = getattr(kernels, name, None) or OPERATORS[name].compute
+    arguments = [_argument(operand) for operand in step.operands]
+    if step.weights:
+        weights = step.weights[1:] if step.op == "dot" else map(_argument, step.weights[1:])
+        terms = [part for term in zip(weights, arguments, strict=True) for part in term]
+        arguments = [_argument(step.weights[0]), *terms]
+    return Call(function, tuple(arguments), step.slots)
+
+
+def _argument(operand: Operand) -> Read | Floats:
+    if not is_constant(operand):
+        return Read(as_slice(operand) or operand)
+    return np.array(operand[0]) if is_uniform(operand) else operand[:, None]

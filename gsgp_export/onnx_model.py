@@ -1,0 +1,120 @@
+"""Run one of our ONNX exports, with nothing but the file itself."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.card import Card
+from gsgp_export.data.schema import Column
+from gsgp_export.errors import GSGPError
+from gsgp_export.files import GENERATED_MARK, StrPath
+from gsgp_export.predictor import Predictor
+from gsgp_export.record_checks import check_schema
+
+CARD_KEY = "gsgp_export.card"
+ROW_BYTES_KEY = "gsgp_export.bytes_per_row"
+# The last entry of the metadata, and so the end of the file: the SHA-256 of all that precedes it.
+DIGEST_KEY = "gsgp_export.sha256"
+DIGEST_LENGTH = 64
+PREDICTION = "variable"
+
+_BLOCK_BYTES = 1 << 22
+_FEWEST_ROWS = 32
+_NUMBER_TYPES = {"tensor(double)": np.float64, "tensor(float)": np.float32}
+
+
+def digest(data: bytes) -> bytes:
+    return hashlib.sha256(data[:-DIGEST_LENGTH]).hexdigest().encode()
+
+
+class OnnxModel(Predictor):
+    """A model on onnxruntime, from a path or a file's bytes. Threads may share it."""
+
+    def __init__(
+        self, source: StrPath | bytes, *, name: str | None = None, threads: int | None = None
+    ) -> None:
+        data = source if isinstance(source, bytes) else _read(source)
+        name = name or ("The ONNX model" if isinstance(source, bytes) else os.fspath(source))
+        _require_ours(data, name)
+        try:
+            self.session = _open_session(data, threads)
+            self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
+            self.card = msgspec.json.decode(self.metadata[CARD_KEY], type=Card)
+            check_schema(self.schema)
+            self._block_rows = max(_FEWEST_ROWS, _BLOCK_BYTES // int(self.metadata[ROW_BYTES_KEY]))
+            self._dtype = _NUMBER_TYPES[self.session.get_outputs()[0].type]
+        # onnxruntime's errors share no narrower base class.
+        except Exception as error:
+            raise GSGPError(f"{name} does not load: {error}. Export the model again.") from error
+        inputs = self.session.get_inputs()
+        self._names = [tensor.name for tensor in inputs]
+        self._is_matrix = len(inputs) == 1 and inputs[0].type in _NUMBER_TYPES
+
+    def compute(self, X: Floats) -> Floats:
+        return self.run(PREDICTION, X)
+
+    def run(self, output: str, X: Floats) -> Floats:
+        """One output's values, computed a block of rows at a time."""
+        result = np.empty((len(X), 1))
+        for start in range(0, len(X), self._block_rows):
+            block = slice(start, start + self._block_rows)
+            [result[block]] = self.session.run([output], self._feed(X[block]))
+        return result[:, 0]
+
+    def _feed(self, X: Floats) -> dict[str, Any]:
+        if X.dtype != self._dtype:
+            with np.errstate(over="ignore"):
+                X = X.astype(self._dtype)
+        if self._is_matrix:
+            return {self._names[0]: X}
+        return {
+            name: _labels(column, values) if column.kind == "category" else values
+            for name, column, values in zip(
+                self._names, self.schema.columns, X.T[:, :, None], strict=True
+            )
+        }
+
+
+def load_predictor(path: StrPath) -> Predictor:
+    """A model file or an ONNX export, whatever its name."""
+    from gsgp_export.model import load
+
+    # An ONNX file opens with its IR version, which is protobuf field 1.
+    is_onnx = Path(path).suffix.lower() == ".onnx" or _read(path, 1) == b"\x08"
+    return OnnxModel(path) if is_onnx else load(path)
+
+
+def _read(path: StrPath, size: int = -1) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise GSGPError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _require_ours(data: bytes, name: str) -> None:
+    if not (data.startswith(b"\x08") and GENERATED_MARK.encode() in data):
+        raise GSGPError(f"{name} is not an ONNX file from gsgp-export. Make one with to-onnx.")
+    if not data.endswith(digest(data)):
+        raise GSGPError(f"{name} is damaged, or was changed after export. Export the model again.")
+
+
+def _open_session(data: bytes, threads: int | None) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+
+
+def _labels(column: Column, indices: Floats) -> np.ndarray:
+    """Categories as text, with a label longer than any of them for an invalid index."""
+    count = len(column.categories)
+    labels = np.array([*column.categories, max(column.categories, key=len) + "?"], dtype=object)
+    return labels[np.where(np.isin(indices, range(count)), indices, count).astype(np.intp)]

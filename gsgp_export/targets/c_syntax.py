@@ -1,0 +1,102 @@
+"""C's spelling of numbers and operators, in float64 or float32."""
+
+import numpy as np
+
+from gsgp_export.targets.straight import Dialect, wrapped
+
+REALS = {"float64": "double", "float32": "float"}
+
+# @ stands for the suffix of float32 functions and literals.
+LINES = {
+    **{op: f"{op}@({{}})" for op in ("sqrt", "exp", "log", "sin", "cos", "tanh", "floor")},
+    "mul": "{} * {}",
+    "div": "{} / {}",
+    "pow": "pow@({}, {})",
+    "abs": "fabs@({})",
+    "min": "smaller({}, {})",
+    "max": "larger({}, {})",
+    "gate": "gate({})",
+    "rise": "rise({})",
+    "if_less": "{} < {} ? {} : {}",
+    "if_equal": "{} == {} ? {} : {}",
+    "if_nan": "isnan({}) ? {} : {}",
+}
+
+# A helper may call only those that follow it here.
+_HELPERS = {
+    "smaller": """\
+/* Unlike fmin, this passes NaN on. */
+static inline real smaller(real a, real b) { return a < b || isnan(a) ? a : b; }""",
+    "larger": """\
+/* Unlike fmax, this passes NaN on. */
+static inline real larger(real a, real b) { return a > b || isnan(a) ? a : b; }""",
+    "gate": """\
+/* A smooth step from 0 to 1. */
+static real gate(real u) { return 0.5@ + 0.5@ * (u / sqrt@(1.0@ + u * u)); }""",
+    "rise": """\
+/* A smooth step from 0 to 2. */
+static inline real rise(real u) { return 1.0@ + u / sqrt@(1.0@ + u * u); }""",
+    "muladd": """\
+/* a * b + c, in one instruction where there is one. */
+static inline real muladd(real a, real b, real c)
+{
+#if defined(FP_FAST_FMA) || defined(__FMA__)
+    return fma@(a, b, c);
+#else
+    return a * b + c;
+#endif
+}""",
+}
+
+
+class Syntax:
+    """Also keeps count of the constants that it has spelled, in bytes."""
+
+    def __init__(self, dtype: str) -> None:
+        self.dtype, self.real = np.dtype(dtype), REALS[dtype]
+        self._suffix = "f" * (dtype == "float32")
+        lines = {op: line.replace("@", self._suffix) for op, line in LINES.items()}
+        self.dialect = Dialect(lines, self._counted, "x[{}]", f"const {self.real} {{}} = {{}};")
+        self._literals: set[str] = set()
+        self._table_bytes = 0
+
+    @property
+    def constant_bytes(self) -> int:
+        return self._table_bytes + len(self._literals) * self.dtype.itemsize
+
+    def literal(self, value: float) -> str:
+        with np.errstate(over="ignore"):
+            number = self.dtype.type(value)
+        if np.isfinite(number):
+            return f"{number!s}{self._suffix}"
+        return (
+            f"({self.real})" + {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}[str(number)]
+        )
+
+    def table(self, declaration: str, values: np.ndarray) -> list[str]:
+        """An initialised array of one or two dimensions. The declaration has {} for its type."""
+        if values.dtype.kind == "f":
+            kind, size, spell = self.real, self.dtype.itemsize, self.literal
+        else:
+            size = np.min_scalar_type(values.max()).itemsize
+            kind, spell = f"uint{8 * size}_t", str
+        self._table_bytes += size * values.size
+        cells = [
+            f"{{{', '.join(map(spell, row))}}}" if values.ndim == 2 else spell(row)
+            for row in values.tolist()
+        ]
+        shape = "".join(f"[{length}]" for length in values.shape)
+        return [f"{declaration.format(kind)}{shape} = {{", *wrapped(cells), "};"]
+
+    def helpers(self, code: str) -> list[str]:
+        """The definitions of the helpers that some code calls."""
+        used: list[str] = []
+        for name, source in _HELPERS.items():
+            if any(f"{name}(" in text for text in (code, *used)):
+                used.insert(0, source.replace("@", self._suffix).replace("real ", f"{self.real} "))
+        return used
+
+    def _counted(self, value: float) -> str:
+        code = self.literal(value)
+        self._literals.add(code)
+        return code

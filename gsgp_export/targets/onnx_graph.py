@@ -1,0 +1,178 @@
+"""A plan as ONNX nodes. Each step is a tensor of shape [members, rows]."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from gsgp_export.arrays import Floats, Ints
+from gsgp_export.expr.plan import Operand, Plan, Step, as_slice, is_constant, is_uniform
+
+# Gather from a step before joining it to others, where that leaves out this many of its members.
+_WORTH_LEAVING_OUT = 64
+
+
+class Nodes:
+    """Collects nodes and constants, handing back the existing tensor for a repeat."""
+
+    def __init__(self, dtype: str, prefix: str) -> None:
+        self.dtype, self.prefix = np.dtype(dtype), prefix
+        self.nodes: list[NodeProto] = []
+        self.initializers: list[TensorProto] = []
+        self._names: dict[tuple[Any, ...], str] = {}
+        self._scalars: dict[str, float] = {}
+        self.never_nan: set[str] = set()
+
+    def add(self, op: str, *inputs: str, **attributes: Any) -> str:
+        key = (op, inputs, repr(attributes))
+        if key not in self._names:
+            name = self._names[key] = f"{self.prefix}{len(self._names)}"
+            self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
+        return self._names[key]
+
+    def constant(self, values: Any, dtype: Any = None) -> str:
+        with np.errstate(over="ignore"):
+            array = np.asarray(values, dtype=dtype or self.dtype)
+        key = (array.dtype, array.shape, array.tobytes())
+        if key not in self._names:
+            name = self._names[key] = f"{self.prefix}{len(self._names)}"
+            self.initializers.append(numpy_helper.from_array(array, name))
+            if array.size == 1:
+                self._scalars[name] = array.item()
+            if not np.isnan(array).any():
+                self.never_nan.add(name)
+        return self._names[key]
+
+    def integers(self, values: Any) -> str:
+        return self.constant(values, np.int64)
+
+    def column(self, values: Floats) -> str:
+        return self.constant(values[0] if is_uniform(values) else values[:, None])
+
+    # onnxruntime's optimiser reads scalars as float32, and drops or fuses an operation whose scalar
+    # then is 0 or 1. The next two methods keep such scalars out of its sight, and change no bit.
+
+    def plus(self, x: str, y: str) -> str:
+        tiny = any(abs(self._scalars.get(name, 1)) < 1e-37 for name in (x, y))
+        return self.add("Sum" if tiny else "Add", x, y)
+
+    def scaled(self, op: str, x: str, y: str) -> str:
+        if op == "Div" and self._scalars.get(x) == 1:
+            return self.add("Reciprocal", y)
+        for position, name in enumerate((x, y)):
+            if abs(self._scalars.get(name, 0) - 1) < 1e-6:
+                factor = 2 if op == "Div" and position == 1 else 0.5
+                inputs = [x, y]
+                inputs[position] = self.constant(self._scalars[name] * factor)
+                return self.add("Mul", self.scaled(op, *inputs), self.constant(2))
+        return self.add(op, x, y)
+
+    def where(self, comparison: str, left: str, right: str, then: str, otherwise: str) -> str:
+        return self.add("Where", self.add(comparison, left, right), then, otherwise)
+
+
+def _rise(n: Nodes, u: str) -> str:
+    root = n.add("Sqrt", n.add("Add", n.add("Mul", u, u), n.constant(1)))
+    return n.add("Add", n.add("Div", u, root), n.constant(1))
+
+
+def _cos(n: Nodes, x: str) -> str:
+    """Older runtimes have no float64 Cos. This form keeps its digits near the zeros."""
+    sine = n.add("Sin", x)
+    ratio = n.add("Div", n.add("Sin", n.add("Add", x, x)), n.add("Add", sine, sine))
+    return n.where("Equal", sine, n.constant(0), n.constant(1), ratio)
+
+
+def _floor(n: Nodes, x: str) -> str:
+    """Older runtimes have no float64 Floor."""
+    nearest = n.add("Round", x)
+    return n.where("Less", x, nearest, n.add("Sub", nearest, n.constant(1)), nearest)
+
+
+def _extreme(comparison: str) -> Callable[[Nodes, str, str], str]:
+    """Min and Max swallow NaN on older runtimes."""
+
+    def choose(n: Nodes, x: str, y: str) -> str:
+        x_unless_nan = x if y in n.never_nan else n.where("Equal", y, y, x, y)
+        return n.where(comparison, y, x, y, x_unless_nan)
+
+    return choose
+
+
+def _plain(op: str) -> Callable[..., str]:
+    return lambda n, *inputs: n.add(op, *inputs)
+
+
+LINES: dict[str, Callable[..., str]] = {
+    **{op: _plain(op.title()) for op in ("pow", "sqrt", "exp", "log", "sin", "tanh", "abs")},
+    "mul": lambda n, x, y: n.scaled("Mul", x, y),
+    "div": lambda n, x, y: n.scaled("Div", x, y),
+    "cos": _cos,
+    "floor": _floor,
+    "min": _extreme("Less"),
+    "max": _extreme("Greater"),
+    "rise": _rise,
+    "if_less": lambda n, *inputs: n.where("Less", *inputs),
+    "if_equal": lambda n, *inputs: n.where("Equal", *inputs),
+}
+
+
+def add_plan(n: Nodes, plan: Plan, inputs: str) -> str:
+    """Compute a plan from a tensor [inputs, rows]. The result is [1, rows]."""
+    steps = _Steps(n, plan, inputs)
+    for step in plan.steps[1:]:
+        steps.tensors.append(steps.compute(step))
+    if not is_constant(plan.output):
+        return steps.read(plan.output)
+    return n.add("Expand", n.constant([plan.output]), n.add("Shape", inputs, start=1))
+
+
+class _Steps:
+    def __init__(self, n: Nodes, plan: Plan, inputs: str) -> None:
+        self.n, self.plan, self.tensors = n, plan, [inputs]
+
+    def compute(self, step: Step) -> str:
+        n = self.n
+        if dense := step.dense():
+            sources, matrix = dense
+            ones_below = n.add("Pad", self.read(sources), n.integers([0, 0, 1, 0]), n.constant(1))
+            return n.add("Gemm", n.constant(matrix), ones_below)
+        operands = [self.read(operand) for operand in step.operands]
+        if step.op == "dot":
+            # Gemm, because the optimiser folds a neighbouring scalar into MatMul as a float32.
+            total = n.constant([step.weights[0]])
+            for weights, operand in zip(step.weights[1:], operands, strict=True):
+                total = n.add("Gemm", n.constant([weights]), operand, total)
+            return total
+        return self._sum(step, operands) if step.weights else LINES[step.op](n, *operands)
+
+    def _sum(self, step: Step, operands: list[str]) -> str:
+        n, total = self.n, ""
+        for weights, operand in zip(step.weights[1:], operands, strict=True):
+            term = operand if (weights == 1).all() else n.scaled("Mul", operand, n.column(weights))
+            total = n.plus(total, term) if total else term
+        return n.plus(total, n.column(step.weights[0])) if step.weights[0].any() else total
+
+    def read(self, operand: Operand) -> str:
+        if is_constant(operand):
+            return self.n.column(operand)
+        owners = self.plan.owners[operand]
+        parts, held = [], []
+        for owner in np.unique(owners):
+            step, wanted = self.plan.steps[owner], np.unique(operand[owners == owner])
+            if step.width - len(wanted) < _WORTH_LEAVING_OUT or owners.min() == owners.max():
+                wanted = np.arange(step.start, step.start + step.width)
+            parts.append(self._rows(self.tensors[owner], step.width, wanted - step.start))
+            held.append(wanted)
+        joined = parts[0] if len(parts) == 1 else self.n.add("Concat", *parts, axis=0)
+        slots = np.concatenate(held)
+        return self._rows(joined, len(slots), np.searchsorted(slots, operand))
+
+    def _rows(self, tensor: str, height: int, rows: Ints) -> str:
+        n, run = self.n, as_slice(rows)
+        if run is None:
+            return n.add("Gather", tensor, n.integers(rows))
+        if len(rows) == height:
+            return tensor
+        return n.add("Slice", tensor, n.integers([run.start]), n.integers([run.stop]))

@@ -1,0 +1,122 @@
+"""How a Python export reads its rows. It copies this file's functions, and sets the constants."""
+
+import datetime
+import functools
+import math
+import numbers
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+FEATURES: tuple[str, ...] = ()
+CATEGORIES: dict[str, tuple[str, ...]] = {}
+_KINDS: dict[str, str] = {}
+_GAP_WORDS: tuple[str, ...] = ()
+_NAMED = True
+
+
+def _rows(X: Any) -> list[list[float]]:
+    """Rows of numbers in the order of FEATURES, with NaN for a gap or an unseen category."""
+    columns = _columns(X)
+    if columns is None:
+        return [_row(row) for row in (X.to_numpy() if hasattr(X, "to_numpy") else X)]
+    if not any(map(_is_sequence, columns)):
+        return [_row(X)]
+    if len({len(column) if _is_sequence(column) else None for column in columns}) > 1:
+        raise ValueError("The columns differ in length. Give each one value per row.")
+    return [list(map(_named_number, FEATURES, row)) for row in zip(*columns, strict=True)]
+
+
+def _columns(X: Any) -> list[Any] | None:
+    """The features of a dict, a DataFrame or a record array; None if X has no column names."""
+    if isinstance(X, Mapping):
+        names = tuple(X)
+    else:
+        names = tuple(getattr(X, "columns", getattr(getattr(X, "dtype", 0), "names", None) or ()))
+        has_text = any(isinstance(name, str) for name in names)
+        if not (has_text if _NAMED else set(FEATURES) <= set(names)):
+            return None
+    return [X[name] for name in _matched(names)]
+
+
+@functools.lru_cache
+def _matched(names: tuple[Any, ...]) -> list[Any]:
+    """Each feature's name among `names`: the same, or else the same but for spaces and case."""
+    spare = [name for name in names if name not in FEATURES]
+    matched = []
+    for feature in FEATURES:
+        found = [name for name in names if name == feature]
+        found = found or [name for name in spare if _fold(name) == _fold(feature)]
+        if len(found) != 1:
+            raise ValueError(f"Column {feature!r} is {'repeated' if found else 'missing'}.")
+        matched += found
+    return matched
+
+
+def _row(cells: Any) -> list[float]:
+    named = _columns(cells) if isinstance(cells, Mapping) else None
+    if named is not None:
+        return list(map(_named_number, FEATURES, named))
+    if not _is_sequence(cells) or len(cells) != len(FEATURES):
+        raise ValueError(f"Expected rows of {len(FEATURES)} values, as in [[...]]: {FEATURES}.")
+    # Without column names, a number in a category's place is its index.
+    return [
+        float(cell) if _is_number(cell) else _named_number(name, cell)
+        for name, cell in zip(FEATURES, cells, strict=True)
+    ]
+
+
+def _named_number(name: str, cell: Any) -> float:
+    if name in CATEGORIES:
+        return _levels(name).get(cell if cell in CATEGORIES[name] else _level(cell), math.nan)
+    if _is_number(cell):
+        return float(cell)
+    text, kind = _fold(cell), _KINDS.get(name, "number")
+    if cell is None or text in _GAP_WORDS:
+        return math.nan
+    try:
+        if kind == "number":
+            return float({"true": 1, "false": 0}.get(text, cell))
+        if kind == "time":
+            clock = datetime.time.fromisoformat(text.split()[-1].zfill(5 if len(text) < 6 else 8))
+            return clock.hour + clock.minute / 60 + (clock.second + clock.microsecond / 1e6) / 3600
+        moment = datetime.datetime.fromisoformat(text.upper())
+        zone = moment.tzinfo or datetime.timezone(datetime.timedelta(0))
+        return moment.replace(tzinfo=zone).timestamp() / 86400
+    except (TypeError, ValueError):
+        example = {"number": "1.5", "date": "2024-01-31", "time": "14:30:00"}[kind]
+        raise ValueError(f"Column {name!r}: {cell!r} is not a {kind} like {example}.") from None
+
+
+@functools.cache
+def _levels(name: str) -> dict[Any, float]:
+    indices = {label: float(index) for index, label in enumerate(CATEGORIES[name])}
+    return {**{_level(label): index for label, index in indices.items()}, **indices}
+
+
+def _level(cell: Any) -> Any:
+    """What a category is compared by: 3, 3.0 and "3" are one level, as are "Oak" and " oak"."""
+    text = _fold(cell)
+    try:
+        value = float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return math.nan if cell is None else text
+    return value if abs(value) < 2**53 else text
+
+
+def _fold(cell: Any) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(cell)).split()).casefold()
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) is float or isinstance(cell, numbers.Real)
+
+
+def _is_sequence(value: Any) -> bool:
+    return not isinstance(value, str) and bool(getattr(value, "ndim", hasattr(value, "__len__")))
+
+
+def _refuse_infinity(row: Any) -> None:
+    for name, value in zip(FEATURES, row, strict=True):
+        if math.isinf(value):
+            raise ValueError(f"Column {name!r} holds infinity. Correct it, or give NaN as a gap.")

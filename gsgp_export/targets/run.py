@@ -1,0 +1,141 @@
+"""Run an export on rows, the way that its user would."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.errors import GSGPError
+from gsgp_export.targets.c_syntax import REALS
+from gsgp_export.targets.check import Outputs
+from gsgp_export.targets.job import Options
+
+PLAIN_FLAGS = ("-std=c99", "-O1")
+FAST_FLAGS = ("-O3", "-march=native", "-fno-math-errno")
+
+_DRIVER = """\
+#include <stdio.h>
+#include <stdlib.h>
+#include "{header}"
+
+int main(void)
+{{
+    const size_t rows = {rows}, width = {width};
+    {real} *x = calloc(rows * width + 1, sizeof *x), *y = calloc(5 * rows, sizeof *y);
+    FILE *in = fopen("rows", "rb"), *out = fopen("results", "wb");
+    if (!x || !y || !in || !out || fread(x, sizeof *x, rows * width, in) != rows * width)
+        return 2;
+    {prefix}_predict_batch(x, rows, y);
+    for (size_t i = 0; i < rows; i++) {{
+        y[rows + i] = {prefix}_predict(x + i * width);
+        y[2 * rows + i] = {prefix}_check(x + i * width);
+#if {interval:d}
+        {prefix}_interval(y[i], y + 3 * rows + i, y + 4 * rows + i);
+#endif
+    }}
+#if {self_test:d}
+    if ({prefix}_self_test() != 0)
+        return fputs("its self-test fails", stderr), 1;
+#endif
+    return fwrite(y, sizeof *y, 5 * rows, out) != 5 * rows || fclose(out) != 0;
+}}
+"""
+
+
+def run_export(target: str, files: dict[str, bytes], X: Floats, options: Options) -> list[Outputs]:
+    """The outputs of each way of running it; none for C where there is no compiler."""
+    if target == "c":
+        return _run_c(files, X, options)
+    [(name, content)] = files.items()
+    return (_run_python if target == "python" else _run_onnx)(content, name, X, options)
+
+
+def _run_onnx(data: bytes, name: str, X: Floats, options: Options) -> list[Outputs]:
+    from gsgp_export.onnx_model import OnnxModel
+
+    model = OnnxModel(data, name=name)
+    flags = model.run("flags", X) if options.flags else None
+    edges = tuple(model.run(edge, X) for edge in ("lower", "upper") if options.interval)
+    return [Outputs("onnxruntime", model.compute(X), flags, edges)]
+
+
+def _run_python(source: bytes, name: str, X: Floats, options: Options) -> list[Outputs]:
+    module: dict[str, Any] = {"__name__": "export"}
+    rows = X if options.numpy else X.tolist()
+    infinite = np.isinf(X).any(axis=1)
+    accepted = X[~infinite] if options.numpy else X[~infinite].tolist()
+    results = np.full((3, len(X)), np.nan)
+    try:
+        exec(compile(source, name, "exec"), module)
+        results[0, ~infinite] = module["predict"](accepted)
+        if options.interval:
+            results[1:, ~infinite] = module["predict_interval"](accepted)
+        for row in np.flatnonzero(infinite):
+            with suppress(ValueError):
+                [results[0, row]] = module["predict"](rows[row : row + 1])
+        flags = np.array(module["check"](rows))
+    except Exception as error:
+        raise GSGPError(f"{name} does not run: {error!r}.") from error
+    return [Outputs("Python", results[0], flags, tuple(results[1:]))]
+
+
+def _c_compiler() -> list[str] | None:
+    """The command in the environment variable CC, or else the first usual one on the path."""
+    commands = (
+        [shlex.split(os.environ["CC"])] if os.environ.get("CC") else [["cc"], ["gcc"], ["clang"]]
+    )
+    return next((command for command in commands if command and shutil.which(command[0])), None)
+
+
+def _run_c(files: dict[str, bytes], X: Floats, options: Options) -> list[Outputs]:
+    """`files` holds the source and then its header, by name."""
+    compiler = _c_compiler()
+    if compiler is None:
+        return []
+    with ThreadPoolExecutor() as pool:
+        builds = [
+            pool.submit(_build_and_run, [*compiler, *flags], files, X, options)
+            for flags in (PLAIN_FLAGS, FAST_FLAGS)
+        ]
+        return [outputs for build in builds for outputs in build.result()]
+
+
+def _build_and_run(
+    compiler: list[str], files: dict[str, bytes], X: Floats, options: Options
+) -> list[Outputs]:
+    (name, source), (header_name, header) = files.items()
+    label = shlex.join(compiler)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "export.c").write_bytes(source)
+        (folder / header_name).write_bytes(header)
+        fields = msgspec.structs.asdict(options) | {"interval": options.interval is not None}
+        driver = _DRIVER.format(
+            **fields, header=header_name, rows=len(X), width=X.shape[1], real=REALS[options.dtype]
+        )
+        (folder / "driver.c").write_text(driver, encoding="utf-8")
+        with np.errstate(over="ignore"):
+            X.astype(options.dtype).tofile(folder / "rows")
+        build = [*compiler, "export.c", "driver.c", "-o", "driver.exe", "-lm"]
+        _call(build, folder, f"{name} does not compile with {label}")
+        _call([str(folder / "driver.exe")], folder, f"{name} fails when built with {label}")
+        results = np.fromfile(folder / "results", options.dtype).astype(np.float64)
+    batch, single, flags, *edges = results.reshape(5, len(X))
+    return [Outputs(label, batch, flags, tuple(edges)), Outputs(label, single)]
+
+
+def _call(command: list[str], folder: Path, failure: str) -> None:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise GSGPError(
+            f"{failure}: {done.stderr.strip()[:600] or f'exit status {done.returncode}'}"
+        )

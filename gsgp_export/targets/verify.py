@@ -1,0 +1,46 @@
+"""Run an export that already exists, and compare it with its model."""
+
+import re
+from pathlib import Path
+
+from gsgp_export.arrays import Floats
+from gsgp_export.errors import GSGPError
+from gsgp_export.files import StrPath
+from gsgp_export.model import Model
+from gsgp_export.targets.check import Agreement, Check
+from gsgp_export.targets.job import Stamp
+from gsgp_export.targets.run import run_export
+
+
+def verify(model: Model, path: StrPath, data: Floats | None = None) -> Agreement:
+    """Uses the formula, policy and precision that the export states. This runs the export's code.
+
+    `data` holds further rows, as a matrix in the schema's order.
+    """
+    path = Path(path)
+    path = path.with_suffix(".c") if path.suffix == ".h" else path
+    files = {path.name: (content := path.read_bytes())}
+    stamp = Stamp.find(content, str(path))
+    stated = _stated_model(model, stamp, path)
+    target = "c" if stamp.options.prefix else "onnx" if content.startswith(b"\x08") else "python"
+    if target == "c":
+        included = re.search(rb'^#include "([^"/]+)"', content, re.MULTILINE)
+        header = path.with_name(included[1].decode()) if included else path.with_suffix(".h")
+        files[header.name] = header.read_bytes()
+    check = Check(stated, stamp.options, data)
+    runs = run_export(target, files, check.X, stamp.options)
+    if not runs:
+        raise GSGPError(f"Checking {path} takes a C compiler. Install one, or name it in CC.")
+    return check.judge(runs)
+
+
+def _stated_model(model: Model, stamp: Stamp, path: Path) -> Model:
+    if 1 <= stamp.formula <= len(model.record.formulas):
+        policy = stamp.policy
+        stated = model.pick(stamp.formula).with_policy(policy.on_gap, policy.out_of_range)
+        if stated.card.checksum == stamp.checksum:
+            return stated
+    raise GSGPError(
+        f"{path} was exported from another model, whose checksum begins {stamp.checksum[:12]}. "
+        "Give that model, or export this one again."
+    )
