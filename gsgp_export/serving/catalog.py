@@ -1,0 +1,133 @@
+"""The models being served, each swapped for its successor when its file is replaced."""
+
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from gsgp_export.data.text import listing, quote
+from gsgp_export.errors import GSGPError
+from gsgp_export.files import StrPath
+from gsgp_export.serving.limits import Refusal
+from gsgp_export.serving.metrics import Metrics
+from gsgp_export.serving.version import Version, open_onnx, read_onnx
+
+POLL_SECONDS = 0.2
+
+_log = logging.getLogger(__package__)
+
+Stamp = tuple[int, ...]
+
+
+class Snapshot(NamedTuple):
+    """A model file as it once was. Workers start from it, whatever has become of the file."""
+
+    path: Path
+    stamp: Stamp
+    onnx: bytes
+
+    def open(self, previous: Version | None = None) -> Version:
+        first = previous.first if previous else None
+        return Version(self.path.stem, open_onnx(self.path, self.onnx), first)
+
+
+def take_snapshots(paths: Iterable[StrPath]) -> list[Snapshot]:
+    by_name: dict[str, Path] = {}
+    for path in map(Path, paths):
+        if path.stem in by_name:
+            raise GSGPError(
+                f"{by_name[path.stem]} and {path} would both be served as {path.stem!r}. "
+                "Rename one of them."
+            )
+        by_name[path.stem] = path
+    if not by_name:
+        raise GSGPError("Give at least one model file to serve.")
+    return [_snapshot(path.absolute()) for path in by_name.values()]
+
+
+class Catalog:
+    def __init__(self, snapshots: list[Snapshot], metrics: Metrics, *, reload: bool) -> None:
+        self.versions: dict[str, Version] = {}
+        self._metrics = metrics
+        self._tried = {snapshot.path: snapshot.stamp for snapshot in snapshots} if reload else {}
+        self._watcher: threading.Thread | None = None
+        for snapshot in snapshots:
+            self._install(snapshot.open())
+        for path in self._tried:
+            self._reload(path, _stamp(path))
+        self.keep_watching()
+
+    def find(self, name: str | None) -> Version:
+        """A request keeps the version that it finds here, even if a swap follows."""
+        if name is None and len(self.versions) == 1:
+            return next(iter(self.versions.values()))
+        if name in self.versions:
+            return self.versions[name]
+        problem = "Use /models/NAME/predict" if name is None else f"There is no model {quote(name)}"
+        raise Refusal(404, f"{problem}. This server has {listing(list(self.versions))}.")
+
+    def keep_watching(self) -> None:
+        """Starts the watcher, and starts it anew in a process forked from this one."""
+        if self._tried and not (self._watcher and self._watcher.is_alive()):
+            self._watcher = threading.Thread(
+                target=_watch, args=(weakref.ref(self),), name="gsgp-reload", daemon=True
+            )
+            self._watcher.start()
+
+    def poll(self, earlier: dict[Path, Stamp]) -> dict[Path, Stamp]:
+        """Reloads the changed files that are as in the poll before, and so fully written."""
+        stamps = {path: _stamp(path) for path in self._tried}
+        for path, stamp in stamps.items():
+            if stamp == earlier.get(path):
+                self._reload(path, stamp)
+        return stamps
+
+    def _reload(self, path: Path, stamp: Stamp) -> None:
+        if stamp == self._tried[path]:
+            return
+        self._tried[path] = stamp
+        old = self.versions[path.stem]
+        try:
+            new = _snapshot(path).open(old)
+        except Exception as error:  # Whatever is wrong with the file, serving must go on.
+            self._metrics.reloads(old.name, "failed").inc()
+            _log.error(
+                "Kept %r at %s. %s was refused: %s", old.name, old.card.checksum, path, error
+            )
+        else:
+            self._install(new)
+            self._metrics.reloads(new.name, "swapped").inc()
+            _log.info("Swapped %r to %s.", new.name, new.card.checksum)
+
+    def _install(self, version: Version) -> None:
+        self.versions[version.name] = version
+        self._metrics.loaded(version.name, version.card.checksum)
+
+
+def _watch(reference: weakref.ref[Catalog]) -> None:
+    """Ends with the catalog, because a mounted app is never told to shut down."""
+    stamps: dict[Path, Stamp] = {}
+    while catalog := reference():
+        stamps = catalog.poll(stamps)
+        del catalog
+        time.sleep(POLL_SECONDS)
+
+
+def _snapshot(path: Path) -> Snapshot:
+    try:
+        return Snapshot(path, _stamp(path), read_onnx(path))
+    except OSError as error:
+        raise GSGPError(
+            f"Cannot open the model {path}: {error.strerror}. Give a .onnx or .pkl file."
+        ) from error
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

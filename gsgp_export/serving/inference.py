@@ -1,0 +1,149 @@
+"""The Open Inference Protocol (KServe V2) over REST: metadata and /infer."""
+
+from importlib.metadata import version as package_version
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+
+from gsgp_export.arrays import Floats
+from gsgp_export.data.encode import encode
+from gsgp_export.data.text import listing, quote
+from gsgp_export.errors import GSGPError
+from gsgp_export.serving.call import Call
+from gsgp_export.serving.limits import Refusal
+from gsgp_export.serving.parsing import json_bytes, parse
+from gsgp_export.serving.tensors import Tensor, read_tensors
+from gsgp_export.serving.version import Answer, Version
+
+_OUTPUTS = ("variable", "lower", "upper")
+_DEFAULT_LEVEL = 0.9
+_JSON_LENGTH = "inference-header-content-length"
+_EXPECTED = (
+    'Send {"inputs": [{"name": "X", "shape": [N, inputs], "datatype": "FP64", "data": [...]}]}.'
+)
+
+
+class _Parameters(msgspec.Struct, frozen=True):
+    """Those of a request and those of an output."""
+
+    interval: float | None = None
+    binary_data_output: bool = False
+    binary_data: bool | None = None
+
+
+_NO_PARAMETERS = _Parameters()
+
+
+class _Output(msgspec.Struct):
+    name: str
+    parameters: _Parameters | None = None
+
+
+class _Request(msgspec.Struct):
+    inputs: list[Tensor]
+    id: str | None = None
+    outputs: list[_Output] | None = None
+    parameters: _Parameters | None = None
+
+
+_REQUEST = msgspec.json.Decoder(_Request)
+
+
+def server_metadata() -> dict[str, Any]:
+    return {
+        "name": "gsgp-export",
+        "version": package_version("gsgp-export"),
+        "extensions": ["binary_tensor_data"],
+    }
+
+
+def model_metadata(version: Version) -> dict[str, Any]:
+    outputs = _OUTPUTS if version.card.calibration else _OUTPUTS[:1]
+    return {
+        "name": version.name,
+        "versions": [version.card.checksum],
+        "platform": "onnx_onnxv1",
+        "inputs": [{"name": "X", "datatype": "FP64", "shape": [-1, len(version.schema.columns)]}],
+        "outputs": [{"name": name, "datatype": "FP64", "shape": [-1, 1]} for name in outputs],
+    }
+
+
+def infer(call: Call, body: bytes) -> Response:
+    split = _json_length(call, body)
+    call.limits.check_containers(text := body[:split])
+    request = parse(text, _REQUEST, _EXPECTED)
+    parameters = request.parameters or _NO_PARAMETERS
+    wanted = _wanted_outputs(request.outputs, parameters)
+    level = parameters.interval
+    if level is None and list(wanted) != ["variable"]:
+        level = _DEFAULT_LEVEL
+    answer = call.answer(_matrix(call, request.inputs, memoryview(body)[split:]), level)
+    return _reply(call.version, request.id, wanted, answer)
+
+
+def _json_length(call: Call, body: bytes) -> int:
+    length = call.headers.get(_JSON_LENGTH.encode())
+    if length is None:
+        return len(body)
+    if not length.isdigit() or len(length) > 18 or int(length) > len(body):
+        raise Refusal(400, "Inference-Header-Content-Length must count the bytes of the JSON.")
+    return int(length)
+
+
+def _wanted_outputs(outputs: list[_Output] | None, request: _Parameters) -> dict[str, bool]:
+    """Whether each wanted output goes as binary data."""
+    if not outputs:
+        names = _OUTPUTS[:1] if request.interval is None else _OUTPUTS
+        return dict.fromkeys(names, request.binary_data_output)
+    wanted = {}
+    for output in outputs:
+        if output.name not in _OUTPUTS:
+            raise GSGPError(f"There is no output {quote(output.name)}, only {listing(_OUTPUTS)}.")
+        binary = (output.parameters or _NO_PARAMETERS).binary_data
+        wanted[output.name] = request.binary_data_output if binary is None else binary
+    return wanted
+
+
+def _matrix(call: Call, tensors: list[Tensor], binary: memoryview) -> Floats:
+    """From one tensor X that holds whole rows, or from a tensor for each column."""
+    schema = call.version.schema
+    for tensor in tensors:
+        call.limits.check_rows(tensor.shape[0])
+    arrays = read_tensors(tensors, binary)
+    if list(arrays) == ["X"] and schema.names != ["X"]:
+        call.version.check_positions()
+        if arrays["X"].ndim != 2:
+            raise GSGPError(f"Input 'X' must have shape [N, {len(schema.columns)}].")
+        return encode(schema, arrays["X"])
+    for name, array in arrays.items():
+        if array.shape[1:] not in ((), (1,)):
+            raise GSGPError(
+                f"Input {quote(name)} has shape {list(array.shape)}. Send one input named 'X' that "
+                f"holds whole rows, or one of shape [N] for each of {listing(schema.names)}."
+            )
+    return encode(schema, {name: array.ravel().tolist() for name, array in arrays.items()})
+
+
+def _reply(version: Version, id: str | None, wanted: dict[str, bool], answer: Answer) -> Response:
+    values = dict(zip(_OUTPUTS, (answer.predictions, *(answer.interval or ())), strict=False))
+    outputs, blocks = [], []
+    for name, binary in wanted.items():
+        output: dict[str, Any] = {"name": name, "datatype": "FP64", "shape": [len(values[name]), 1]}
+        if binary:
+            blocks.append(values[name].astype("<f8", copy=False).tobytes())
+            output["parameters"] = {"binary_data_size": len(blocks[-1])}
+        else:
+            output["data"] = values[name].tolist()
+        outputs.append(output)
+    reply: dict[str, Any] = {"model_name": version.name, "model_version": version.card.checksum}
+    reply["outputs"] = outputs
+    if id is not None:
+        reply["id"] = id
+    if answer.warnings:
+        reply["parameters"] = {"warnings": "\n".join(answer.warnings)}
+    text = json_bytes(reply)
+    if not blocks:
+        return Response(text, media_type="application/json")
+    headers = {_JSON_LENGTH: str(len(text))}
+    return Response(b"".join([text, *blocks]), 200, headers, "application/octet-stream")

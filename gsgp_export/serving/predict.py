@@ -1,0 +1,139 @@
+"""POST /predict: rows as JSON or CSV in, predictions as JSON out."""
+
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+from urllib.parse import parse_qsl
+
+import msgspec
+import numpy as np
+from starlette.responses import Response
+
+from gsgp_export.arrays import Floats
+from gsgp_export.data.columns import input_positions
+from gsgp_export.data.encode import encode
+from gsgp_export.data.read import open_inputs
+from gsgp_export.data.schema import Schema
+from gsgp_export.data.text import quote
+from gsgp_export.errors import GSGPError
+from gsgp_export.serving.call import Call
+from gsgp_export.serving.parsing import json_bytes, parse
+
+_EXPECTED = 'Send {"rows": [{"column": value, ...}]}, or CSV with Content-Type: text/csv.'
+_FLAG_RANGES = ((0, 1), (0, 0), (1, 1))
+_CSV_TYPES = (b"text/csv", b"text/tab-separated-values", b"application/csv")
+
+
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    rows: list[dict[str, Any] | list[Any]]
+    interval: float | None = None
+
+
+_ANY_ROWS = msgspec.json.Decoder(_Body)
+
+
+def is_csv(call: Call) -> bool:
+    return call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
+
+
+def predict(call: Call, body: bytes) -> Response:
+    level, notes = None, list[str]()
+    if is_csv(call):
+        matrix, notes = _read_csv(call, body)
+    else:
+        matrix, level = _read_json(call, body)
+    answer = call.answer(matrix, _query_level(call.query) if level is None else level)
+    reply: dict[str, Any] = {"predictions": answer.predictions.tolist()}
+    if answer.interval:
+        reply["lower"], reply["upper"] = (edge.tolist() for edge in answer.interval)
+    reply["warnings"] = notes + answer.warnings
+    reply["model"] = call.version.name
+    reply["checksum"] = call.version.card.checksum
+    return Response(json_bytes(reply), media_type="application/json")
+
+
+def _read_csv(call: Call, body: bytes) -> tuple[Floats, list[str]]:
+    """The rows, and the reader's notes on what it skipped or assumed."""
+    blocks, count = [], 0
+    with open_inputs(body, call.version.schema) as matched:
+        if matched.names != matched.table.names:
+            call.version.check_positions()
+        for block in matched.table:
+            blocks.append(matched.inputs(block))
+            call.limits.check_rows(count := count + len(blocks[-1]))
+    if not count:
+        raise GSGPError("The CSV has no rows. With curl, use --data-binary, which keeps line ends.")
+    return np.concatenate(blocks), list(matched.table.notes)
+
+
+def _read_json(call: Call, body: bytes) -> tuple[Floats, float | None]:
+    schema = call.version.schema
+    call.limits.check_containers(body)
+    if plain := _read_plain_numbers(call, body):
+        return plain
+    request = parse(body, _ANY_ROWS, _EXPECTED)
+    call.limits.check_rows(len(request.rows))
+    by_position = bool(request.rows) and isinstance(request.rows[0], list)
+    if by_position:
+        call.version.check_positions()
+    matrix = encode(schema, request.rows)
+    if b"true" in body or b"false" in body:
+        _refuse_booleans(schema, request.rows)
+    return matrix, request.interval
+
+
+def _read_plain_numbers(call: Call, body: bytes) -> tuple[Floats, float | None] | None:
+    """The usual request, read without a dict for each row. None for any other."""
+    decoder = _plain_decoder(call.version.plain_names)
+    if decoder is None:
+        return None
+    try:
+        request = decoder.decode(body)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    shape = len(request.rows), len(call.version.plain_names)
+    call.limits.check_rows(shape[0])
+    cells = chain.from_iterable(map(msgspec.structs.astuple, request.rows))
+    matrix = np.fromiter(cells, np.float64, shape[0] * shape[1]).reshape(shape)
+    return encode(call.version.schema, matrix), request.interval
+
+
+@lru_cache(maxsize=256)
+def _plain_decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any] | None:
+    if names:
+        keys = {f"column{position}": name for position, name in enumerate(names)}
+        with suppress(ValueError):  # msgspec takes no key with a quote or a control character.
+            fields: list[Any] = [(key, float | None) for key in keys]
+            row: Any = msgspec.defstruct("Row", fields, rename=keys, gc=False)
+            body = msgspec.defstruct("Body", [("rows", list[row])], bases=(_Body,))
+            return msgspec.json.Decoder(body)
+    return None
+
+
+def _refuse_booleans(schema: Schema, rows: list[Any]) -> None:
+    """true and false are 1 and 0 only in a column that could have held them in training."""
+    for number, row in enumerate(rows, 1):
+        cells = list(row.values()) if isinstance(row, dict) else row
+        if bool not in map(type, cells):
+            continue
+        positions = input_positions(schema, list(row)) if isinstance(row, dict) else range(len(row))
+        for column, position in zip(schema.columns, positions, strict=True):
+            fits = column.kind == "category" or (column.low, column.high) in _FLAG_RANGES
+            if isinstance(cells[position], bool) and not fits:
+                raise GSGPError(
+                    f"Row {number}, column {quote(column.name)}: expected a {column.kind}, "
+                    "not true or false."
+                )
+
+
+def _query_level(query: bytes) -> float | None:
+    text = (
+        dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True)).get("interval")
+        if query
+        else None
+    )
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        raise GSGPError(f"interval is a level such as 0.9, not {quote(text)}.") from None

@@ -1,0 +1,127 @@
+"""One loaded model: checked before it serves, and never answering with a NaN."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.data.notices import input_notices
+from gsgp_export.data.schema import Column, Schema
+from gsgp_export.data.text import listing
+from gsgp_export.errors import GSGPError
+from gsgp_export.onnx_model import OnnxModel
+from gsgp_export.predictor import Predictor
+from gsgp_export.serving.limits import Refusal
+
+# A model that takes longer than this for one row never runs on the event loop.
+_QUICK_SECONDS = 0.001
+
+
+class Answer(NamedTuple):
+    predictions: Floats
+    interval: tuple[Floats, Floats] | None
+    warnings: list[str]
+    compute_seconds: float
+
+
+class Version:
+    """`first` is the schema that the server started with, which its clients were written for."""
+
+    def __init__(self, name: str, predictor: Predictor, first: Schema | None = None) -> None:
+        self.name = name
+        self.predictor = predictor
+        self.card = predictor.card
+        self.schema = predictor.schema
+        self.first = first or self.schema
+        if added := [name for name in self.schema.names if name not in self.first.names]:
+            raise GSGPError(
+                f"It needs {listing(added)}, which clients do not send yet. "
+                "Restart the server to change a model's inputs."
+            )
+        numeric = all(column.kind == "number" for column in self.schema.columns)
+        # The inputs, if every one of them is a number.
+        self.plain_names = tuple(self.schema.names) if numeric else ()
+        self.quick = self._trial() < _QUICK_SECONDS
+
+    def answer(self, matrix: Floats, level: float | None = None) -> Answer:
+        """Predictions for encoded rows, with an interval if its level is given."""
+        start = time.perf_counter()
+        predictions = self.predictor.compute(matrix)
+        seconds = time.perf_counter() - start
+        self._require_finite(matrix, predictions)
+        interval = None if level is None else self.predictor.interval(predictions, level)
+        for edge in interval or ():
+            self._require_finite(matrix, edge)
+        warnings = input_notices(self.schema, matrix, self.card.policy)
+        return Answer(predictions, interval, warnings, seconds)
+
+    def check_positions(self) -> None:
+        """A row without names would be misread once columns or category indices have moved."""
+        if self.schema is not self.first and not _same_positions(self.first, self.schema):
+            raise Refusal(
+                409,
+                f"Model {self.name!r} was replaced by one that orders its columns or categories "
+                "differently. Send the columns by name, or restart the server to adopt the order.",
+            )
+
+    def _require_finite(self, matrix: Floats, values: Floats) -> None:
+        finite = np.isfinite(values)
+        if np.count_nonzero(finite) == len(finite):
+            return
+        # The library accepts the NaN that a policy asks for, but JSON could only say null.
+        self.predictor.require_finite(matrix, values)
+        row, policy = int(finite.argmin()), self.card.policy
+        cause = " ".join(input_notices(self.schema, matrix[[row]], policy))
+        raise GSGPError(
+            f"Row {row + 1} has no prediction. {cause} The model's policy is "
+            f"on_gap={policy.on_gap}, out_of_range={policy.out_of_range}."
+        )
+
+    def _trial(self) -> float:
+        """Runs a typical row, which also warms the model up. Returns the seconds it takes."""
+        row = np.array([[typical_value(column) for column in self.schema.columns]])
+        seconds = []
+        for _ in range(3):
+            start = time.thread_time()
+            prediction = self.predictor.compute(row)
+            seconds.append(time.thread_time() - start)
+        # A formula imported without data has no typical row, and may be undefined at our guess.
+        trained = any(column.fill is not None for column in self.schema.columns)
+        if trained and not np.isfinite(prediction).all():
+            raise GSGPError(f"Model {self.name!r} has no finite prediction for its median row.")
+        return min(seconds)
+
+
+def typical_value(column: Column) -> float:
+    if column.kind == "category":
+        return float(np.argmax(column.frequencies or [1]))
+    return 1.0 if column.fill is None else column.fill
+
+
+def read_onnx(path: Path) -> bytes:
+    """The file as ONNX; a .pkl model is exported and checked first."""
+    with path.open("rb") as file:
+        if file.peek(1)[:1] != b"\x80":  # how a pickle starts
+            return file.read()
+    command = [sys.executable, "-P", "-m", f"{__package__}.convert", str(path)]
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    if done.returncode:
+        raise GSGPError(done.stderr.decode(errors="replace").strip() or f"Cannot export {path}.")
+    return done.stdout
+
+
+def open_onnx(path: Path, content: bytes) -> Predictor:
+    # Requests and workers are what run in parallel; more threads would only spin against them.
+    return OnnxModel(content, name=str(path), threads=1)
+
+
+def _same_positions(old: Schema, new: Schema) -> bool:
+    return old.names == new.names and all(
+        before.kind == after.kind
+        and after.categories[: len(before.categories)] == before.categories
+        for before, after in zip(old.columns, new.columns, strict=True)
+    )
