@@ -1,15 +1,13 @@
 """A formula's size in sympy nodes, counted without sympy and never too low."""
 
+import math
 from collections.abc import Sequence
 
 from gsgp_export.expr.graph import Graph, Node
+from gsgp_export.expr.layout import write
 
-# The nodes that an operator's sympy form adds, where that is not one, and how often it repeats
-# its arguments.
-_OWN_NODES = {"sqrt": 2, "gate": 11, "sigmoid": 7, "less": 8, "equal": 8, "select": 6}
-_REPEATS = {"gate": 2}
-# sympy writes these as one flat product, which also takes in a weight.
-_PRODUCTS = ("mul", "div")
+# The nodes that an operator's sympy form adds, where that is not one.
+_OWN_NODES = {"gate": 10, "sigmoid": 7, "less": 7, "equal": 7, "select": 6}
 
 
 def graph_size(graph: Graph) -> int:
@@ -17,25 +15,31 @@ def graph_size(graph: Graph) -> int:
 
 
 def node_sizes(nodes: Sequence[Node]) -> list[int]:
-    """The size of each node written out as a tree."""
-    sizes: list[int] = []
+    """The size of each node written out as a tree. x*x*x is smaller than x*y*z."""
+    return write(nodes, Size())
 
-    def as_factor(position: int) -> int:
-        return sizes[position] - (nodes[position].op in _PRODUCTS)
 
-    for op, args, values in nodes:
-        if op == "sum":
-            terms = [
-                sizes[arg] if weight == 1 else as_factor(arg) + 2
-                for weight, arg in zip(values[1:], args, strict=True)
-            ]
-            terms += [1] * (values[0] != 0)
-            sizes.append(sum(terms) + (len(terms) > 1))
-        elif op == "mul":
-            sizes.append(1 + as_factor(args[0]) + as_factor(args[1]))
-        elif op == "div":
-            sizes.append(3 + as_factor(args[0]) + sizes[args[1]])
-        else:
-            arguments = sum(sizes[arg] for arg in args)
-            sizes.append(_OWN_NODES.get(op, 1) + _REPEATS.get(op, 1) * arguments)
-    return sizes
+def size_text(size: int) -> str:
+    """A size for people. That of a shared graph can be too large for a float."""
+    return f"{size:,}" if size < 10**12 else f"about 10^{round(math.log10(size))}"
+
+
+class Size:
+    """The notation in which a formula is just its number of nodes."""
+
+    def input(self, position: int) -> int:
+        return 1
+
+    def number(self, value: float) -> int:
+        return 1
+
+    def sum(self, terms: Sequence[int]) -> int:
+        return sum(terms) + (len(terms) > 1)
+
+    def product(self, coefficient: float, powers: Sequence[tuple[int, float]]) -> int:
+        factors = [base if exponent == 1 else base + 2 for base, exponent in powers]
+        return self.sum(factors if coefficient == 1 else [1, *factors])
+
+    def call(self, op: str, args: Sequence[int]) -> int:
+        # A gate's argument appears twice.
+        return _OWN_NODES.get(op, 1) + (2 if op == "gate" else 1) * sum(args)

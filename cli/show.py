@@ -1,0 +1,98 @@
+"""`gsgp-export show`."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gsgp_export.cli.model_options import formula_option, open_model
+
+if TYPE_CHECKING:
+    from gsgp_export.model import Model
+
+
+@click.command()
+@click.argument("path", metavar="MODEL")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "latex", "sympy", "json"]),
+    default="text",
+    show_default=True,
+    help="text and latex round the constants; sympy and json keep every digit.",
+)
+@click.option("--all", "whole", is_flag=True, help="Print every term of a long formula as text.")
+@formula_option
+def show(path: str, form: str, whole: bool, formula: int | None) -> None:
+    """Print a model's formula, its size and its error.
+
+    \b
+    Example:
+      gsgp-export show best.pkl
+      gsgp-export show best.pkl --formula 3 --format latex
+    """
+    model = open_model(path, formula)
+    if form == "text":
+        click.echo(summary(model, whole))
+    elif form == "latex":
+        click.echo(model.latex())
+    elif form == "sympy":
+        click.echo(_sympy_text(model))
+    else:
+        click.echo(json.dumps(_description(model), indent=2))
+
+
+def summary(model: "Model", whole: bool = False) -> str:
+    from gsgp_export.expr.size import size_text
+    from gsgp_export.symbolic.display import formula_text, tradeoff_table
+
+    facts = f"Size: {size_text(model.n_nodes)} node{'s' * (model.n_nodes != 1)}"
+    if scores := model.formula.held_out:
+        refitted = model.record.training and model.record.training.refitted
+        facts += f"\nHeld-out RMSE: {scores.rmse!r}, on {scores.rows:,} rows"
+        facts += ", before the refit on all rows" if refitted else ""
+    parts = [formula_text(model.simplified, model.schema, whole), facts]
+    if len(model.record.formulas) > 1:
+        parts.append(tradeoff_table(model))
+    return "\n\n".join(parts)
+
+
+def _sympy_text(model: "Model") -> str:
+    from gsgp_export.symbolic.source import sympy_source
+
+    definitions, result = sympy_source(model.simplified, model.schema)
+    if definitions:
+        click.echo(
+            "The formula is too large or too deep for one expression, so here are "
+            f"{len(definitions):,} definitions in order, and then the result.",
+            err=True,
+        )
+    return "\n".join([*(f"{name} = {text}" for name, text in definitions.items()), result])
+
+
+def _description(model: "Model") -> dict[str, Any]:
+    import msgspec
+
+    from gsgp_export.symbolic.display import tradeoff_rows
+    from gsgp_export.symbolic.source import sympy_source
+
+    definitions, result = sympy_source(model.simplified, model.schema)
+    inputs = zip(msgspec.to_builtins(model.schema.columns), model.symbols, strict=True)
+    description = {
+        "target": model.schema.target,
+        "inputs": [{**column, "symbol": symbol.name} for column, symbol in inputs],
+        "definitions": definitions,
+        "formula": result,
+        "n_nodes": _exact_in_json(model.n_nodes),
+        "held_out": model.formula.held_out,
+        "formulas": [
+            {**row._asdict(), "nodes": _exact_in_json(row.nodes)} for row in tradeoff_rows(model)
+        ],
+        "checksum": model.card.checksum,
+    }
+    # The trip through msgspec turns an error that overflowed into null.
+    return dict(json.loads(msgspec.json.encode(description)))
+
+
+def _exact_in_json(size: int) -> int | None:
+    return size if size < 2**53 else None

@@ -1,0 +1,188 @@
+"""How a graph is set out as a formula. Sympy, text, LaTeX and the node count all follow it."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from gsgp_export.expr.graph import Node, reachable
+from gsgp_export.expr.operators import OPERATORS
+
+T = TypeVar("T")
+
+# A longer product is left nested, so that a chain of products takes linear time.
+MAX_FACTORS = 24
+# A longer sum is written flat even where it feeds a jump, as each bracket adds a level.
+_MAX_BRACKETED_TERMS = 32
+# CPython cannot compile a sum of about 3,000 terms, so longer ones are written in groups.
+_MAX_TERMS = 2000
+
+# A coefficient, and the exponent of each (node, is it above the line). The two sides of the line
+# never cancel, because x/x is not 1 at 0.
+_Product = tuple[float, dict[tuple[int, bool], int]]
+
+
+class Notation(Protocol[T]):
+    def input(self, position: int) -> T: ...
+
+    def number(self, value: float) -> T: ...
+
+    def sum(self, terms: Sequence[T]) -> T: ...
+
+    def product(self, coefficient: float, powers: Sequence[tuple[T, float]]) -> T:
+        """The coefficient times each (base, exponent)."""
+
+    def call(self, op: str, args: Sequence[T]) -> T: ...
+
+
+def jump_arguments(node: Node) -> tuple[int, ...]:
+    """The arguments whose last bit can make the node's value jump."""
+    if node.op == "select":
+        return node.args[:1]
+    return node.args if node.op in OPERATORS and OPERATORS[node.op].jumps else ()
+
+
+def feeding_jumps(nodes: Sequence[Node]) -> set[int]:
+    return set(reachable(nodes, (arg for node in nodes for arg in jump_arguments(node))))
+
+
+def constant_value(node: Node, constants: dict[int, float]) -> float | None:
+    """The node's value, to the last bit, where all its arguments are among the `constants`."""
+    op, args, values = node
+    if op == "const":
+        return values[0]
+    if op == "input" or (args and args[0] not in constants):
+        return None
+    if any(arg not in constants for arg in args):
+        return None
+    with np.errstate(all="ignore"):
+        known = [np.array([constants[arg]]) for arg in args]
+        if op == "sum":
+            return float(sum(map(np.multiply, values[1:], known), np.zeros(1))[0] + values[0])
+        return float(OPERATORS[op].compute(*known)[0])
+
+
+def write(
+    nodes: Sequence[Node],
+    notation: Notation[T],
+    define: Callable[[int, T], T | None] | None = None,
+) -> list[T]:
+    """Every node in the notation. `define` may hand back a name to stand for a node."""
+    layout = _Layout(notation, feeding_jumps(nodes))
+    for position, node in enumerate(nodes):
+        formula = layout.write(position, node)
+        if define and (name := define(position, formula)) is not None:
+            formula = name
+            layout.close(position)
+        layout.written.append(formula)
+    return layout.written
+
+
+class _Layout(Generic[T]):
+    """Joins nested products into one, except where they feed a jump."""
+
+    def __init__(self, notation: Notation[T], as_written: set[int]) -> None:
+        self.written: list[T] = []
+        self._notation = notation
+        self._as_written = as_written
+        self._constants: dict[int, float] = {}
+        self._products: dict[int, _Product] = {}
+        # (base, exponent) of fractional powers. They never merge: sqrt(x)**2 is not x below 0.
+        self._roots: dict[int, tuple[int, float]] = {}
+
+    def close(self, position: int) -> None:
+        """Keep the node's users from looking inside it."""
+        self._products.pop(position, None)
+        self._roots.pop(position, None)
+
+    def write(self, position: int, node: Node) -> T:
+        op, args, _ = node
+        if op == "input":
+            return self._notation.input(position)
+        if (value := constant_value(node, self._constants)) is not None:
+            self._constants[position] = value
+            return self._notation.number(value)
+        if op == "sqrt" or (op == "pow" and math.isfinite(self._constants.get(args[1], math.nan))):
+            return self._power(position, args[0], 0.5 if op == "sqrt" else self._constants[args[1]])
+        if op not in ("sum", "mul", "div"):
+            return self._notation.call(op, [self.written[arg] for arg in args])
+        if position in self._as_written and len(args) <= _MAX_BRACKETED_TERMS:
+            return self._bracketed(node)
+        if op == "sum":
+            return self._sum(position, node)
+        return self._keep(position, _join(*map(self._open, args), divide=op == "div"))
+
+    def _power(self, position: int, base: int, exponent: float) -> T:
+        if exponent % 1 == 0 and 1 < abs(exponent) < 1e9:
+            self._products[position] = (1.0, {(base, exponent > 0): int(exponent)})
+        else:
+            self._roots[position] = (base, exponent)
+        return self._notation.product(1.0, [(self.written[base], exponent)])
+
+    def _sum(self, position: int, node: Node) -> T:
+        offset, *weights = node.values
+        if offset == 0 and len(weights) == 1:
+            return self._keep(position, self._scaled(weights[0], node.args[0]))
+        terms = [
+            self.written[arg] if weight == 1 else self._product(self._scaled(weight, arg))
+            for weight, arg in zip(weights, node.args, strict=True)
+        ]
+        if offset != 0:
+            terms.append(self._notation.number(offset))
+        if len(terms) > _MAX_TERMS:
+            starts = range(0, len(terms), _MAX_TERMS)
+            terms = [self._notation.sum(terms[start : start + _MAX_TERMS]) for start in starts]
+        return self._notation.sum(terms)
+
+    def _bracketed(self, node: Node) -> T:
+        """Two operands at a time, so that no printer can change the order of the arithmetic."""
+        notation, operands = self._notation, [self.written[arg] for arg in node.args]
+        if node.op != "sum":
+            left, right = operands
+            return notation.product(1.0, [(left, 1), (right, 1 if node.op == "mul" else -1)])
+        offset, *weights = node.values
+        total, *rest = (
+            operand if weight == 1 else notation.product(weight, [(operand, 1)])
+            for weight, operand in zip(weights, operands, strict=True)
+        )
+        for term in rest + [notation.number(offset)] * (offset != 0):
+            total = notation.sum([total, term])
+        return total
+
+    def _open(self, position: int) -> _Product:
+        if position in self._constants:
+            return self._constants[position], {}
+        return self._products.get(position) or (1.0, {(position, True): 1})
+
+    def _scaled(self, weight: float, position: int) -> _Product:
+        coefficient, exponents = self._open(position)
+        return weight * coefficient, exponents
+
+    def _keep(self, position: int, product: _Product) -> T:
+        if len(product[1]) <= MAX_FACTORS and all(abs(n) < 1e9 for n in product[1].values()):
+            self._products[position] = product
+        return self._product(product)
+
+    def _product(self, product: _Product) -> T:
+        coefficient, exponents = product
+        if not exponents:
+            return self._notation.number(coefficient)
+        powers: list[tuple[T, float]] = []
+        for (position, _), count in exponents.items():
+            base, root = self._roots.get(position, (position, 1))
+            whole = (self.written[position], count)
+            powers.append((self.written[base], root * count) if abs(count) == 1 else whole)
+        return self._notation.product(coefficient, powers)
+
+
+def _join(left: _Product, right: _Product, divide: bool) -> _Product:
+    exponents = dict(left[1])
+    for (position, above), count in right[1].items():
+        key = (position, above != divide)
+        exponents[key] = exponents.get(key, 0) + (-count if divide else count)
+    if not divide:
+        return left[0] * right[0], exponents
+    if right[0] == 0:
+        return left[0] * math.copysign(math.inf, right[0]), exponents
+    return left[0] / right[0], exponents

@@ -1,0 +1,83 @@
+"""A graph as an ordered list of shallow definitions and a result."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from itertools import count
+from typing import TypeVar
+
+from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.layout import Notation, write
+from gsgp_export.expr.size import Size, graph_size, node_sizes
+
+T = TypeVar("T")
+
+# What can be written as one expression. Sympy's printers recurse, and Python's compiler takes
+# 200 nested brackets.
+MAX_SIZE = 1_000_000
+MAX_DEPTH = 100
+# A part that is used twice gets a name from the first size, and any part from the second.
+_SHARED_SIZE = 12
+_LONG_SIZE = 60
+
+
+def expression_depth(graph: Graph) -> int:
+    """How deep the formula is as one sympy expression, or a little more."""
+    return write(graph.nodes, _Depth())[graph.output]
+
+
+def fits_one_expression(graph: Graph) -> bool:
+    return graph_size(graph) <= MAX_SIZE and expression_depth(graph) <= MAX_DEPTH
+
+
+def parts_to_name(graph: Graph) -> set[int]:
+    """The nodes that, given names, leave every definition short and nothing written twice."""
+    users = Counter(arg for node in graph.nodes for arg in node.args)
+    whole_sizes = node_sizes(graph.nodes)
+    named: set[int] = set()
+
+    def define(position: int, size: int) -> int | None:
+        shared = users[position] > 1 and whole_sizes[position] >= _SHARED_SIZE
+        if position == graph.output or not (shared or size >= _LONG_SIZE):
+            return None
+        named.add(position)
+        return 1
+
+    write(graph.nodes, Size(), define)
+    return named
+
+
+def write_definitions(
+    graph: Graph,
+    notation: Notation[T],
+    named: Collection[int],
+    symbol: Callable[[str], T],
+    taken: Collection[str],
+) -> tuple[list[tuple[T, T]], T]:
+    """(symbol, formula) pairs, each using only inputs and earlier symbols, and the result."""
+    names = (name for number in count(1) if (name := f"t{number}") not in taken)
+    definitions: list[tuple[T, T]] = []
+
+    def define(position: int, formula: T) -> T | None:
+        if position not in named:
+            return None
+        definitions.append((symbol(next(names)), formula))
+        return definitions[-1][0]
+
+    return definitions, write(graph.nodes, notation, define)[graph.output]
+
+
+class _Depth:
+    def input(self, position: int) -> int:
+        return 0
+
+    def number(self, value: float) -> int:
+        return 0
+
+    def sum(self, terms: Sequence[int]) -> int:
+        return 1 + max(terms)
+
+    def product(self, coefficient: float, powers: Sequence[tuple[int, float]]) -> int:
+        return 1 + max(base + (exponent != 1) for base, exponent in powers)
+
+    def call(self, op: str, args: Sequence[int]) -> int:
+        return {"gate": 5, "sigmoid": 4, "less": 3, "equal": 3, "select": 3}.get(op, 1) + max(args)

@@ -1,0 +1,33 @@
+"""Typical rows, on which a formula's parts are weighed when no data is at hand."""
+
+import numpy as np
+
+from gsgp_export.arrays import Floats
+from gsgp_export.data.schema import Column, Schema
+
+
+def typical_rows(schema: Schema, count: int) -> Floats:
+    """The same rows each time, inside the training ranges and half on each side of the median."""
+    rng = np.random.default_rng(0)
+    rows = np.empty((count, len(schema.columns)))
+    for position, column in enumerate(schema.columns):
+        rows[:, position] = rng.permutation(_values(column, count))
+    return rows
+
+
+def finite_spread(values: Floats) -> float:
+    """The standard deviation of the finite values; 0 without any."""
+    finite = values[np.isfinite(values)]
+    scale = float(np.abs(finite).max(initial=0))
+    return float(np.std(finite / scale)) * scale if scale else 0.0
+
+
+def _values(column: Column, count: int) -> Floats:
+    if column.kind == "category":
+        return np.arange(count, dtype=float) % len(column.categories)
+    if column.low is None or column.high is None:
+        knots = [-3.1, 0.9, 4.3]
+    else:
+        middle = column.low / 2 + column.high / 2 if column.fill is None else column.fill
+        knots = [column.low, middle, column.high]
+    return np.interp(np.linspace(0, 2, count), [0, 1, 2], knots)

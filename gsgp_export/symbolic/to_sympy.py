@@ -1,0 +1,199 @@
+"""From a graph to sympy. Nothing is evaluated on the way, as that can overflow or lose digits."""
+
+import keyword
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.functions.elementary.piecewise import ExprCondPair
+
+from gsgp_export.data.schema import Schema
+from gsgp_export.errors import GSGPError
+from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.layout import write
+from gsgp_export.expr.operators import OPERATORS
+from gsgp_export.expr.size import graph_size, size_text
+from gsgp_export.symbolic.constants import simple_fraction
+from gsgp_export.symbolic.definitions import (
+    MAX_DEPTH,
+    MAX_SIZE,
+    expression_depth,
+    fits_one_expression,
+    parts_to_name,
+    write_definitions,
+)
+
+Definitions = list[tuple[sympy.Symbol, sympy.Expr]]
+
+# Operators that are one sympy function.
+FUNCTIONS: dict[str, Any] = {
+    "abs": sympy.Abs,
+    "cos": sympy.cos,
+    "exp": sympy.exp,
+    "floor": sympy.floor,
+    "log": sympy.log,
+    "max": sympy.Max,
+    "min": sympy.Min,
+    "pow": sympy.Pow,
+    "sin": sympy.sin,
+    "tan": sympy.tan,
+    "tanh": sympy.tanh,
+}
+
+# The code that lambdify writes calls these, so an argument must not hide them.
+_RESERVED = {
+    *OPERATORS.keys() - {"add", "sub", "neg", "mul", "div", "pow", "gate", "sigmoid"},
+    *("maximum", "minimum", "reduce", "not_equal", "nan", "inf", "__debug__"),
+}
+
+
+class _Protected(sympy.Function):
+    """A protected operator. It is opaque to sympy, and lambdify finds its numpy form."""
+
+    @classmethod
+    def _imp_(cls, *args: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return OPERATORS[cls.__name__].compute(*(np.asarray(arg, float) for arg in args))
+
+
+class pdiv(_Protected):
+    nargs = 2
+
+
+class gplearn_div(_Protected):
+    nargs = 2
+
+
+class gplearn_inv(_Protected):
+    nargs = 1
+
+
+class gplearn_log(_Protected):
+    nargs = 1
+
+
+FUNCTIONS |= {function.__name__: function for function in _Protected.__subclasses__()}
+
+
+def input_symbols(schema: Schema) -> tuple[sympy.Symbol, ...]:
+    """Named as the columns, but always as identifiers: lambdify rebuilds a formula with others."""
+    wanted = [_identifier(name) for name in schema.names]
+    taken = {name for name, column in zip(wanted, schema.names, strict=True) if name == column}
+    unclaimed = set(taken)
+    symbols = []
+    for name, column in zip(wanted, schema.names, strict=True):
+        if name == column and name in unclaimed:
+            unclaimed.remove(name)
+        else:
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        symbols.append(sympy.Symbol(name))
+    return tuple(symbols)
+
+
+def to_expression(graph: Graph, symbols: Sequence[sympy.Symbol]) -> sympy.Expr:
+    if not fits_one_expression(graph):
+        raise GSGPError(
+            f"Written as one expression this formula has {size_text(graph_size(graph))} nodes "
+            f"and is {expression_depth(graph):,} deep; the limits are {MAX_SIZE:,} and "
+            f"{MAX_DEPTH}. `gsgp-export show --format sympy` and `to_definitions` in "
+            "gsgp_export.symbolic.to_sympy give it as a list of definitions."
+        )
+    return write(graph.nodes, _Sympy(symbols))[graph.output]
+
+
+def to_definitions(graph: Graph, symbols: Sequence[sympy.Symbol]) -> tuple[Definitions, sympy.Expr]:
+    """Shallow (symbol, expression) pairs and the result, in the form that `sympy.cse` returns."""
+    taken = {symbol.name for symbol in symbols}
+    return write_definitions(graph, _Sympy(symbols), parts_to_name(graph), sympy.Symbol, taken)
+
+
+def _identifier(name: str) -> str:
+    # Python reads identifiers in this normal form, in which the micro sign and mu are one.
+    letters = unicodedata.normalize("NFKC", name)
+    if not letters.isidentifier():
+        letters = "".join(c if f"_{c}".isidentifier() else "_" for c in letters)
+        letters = re.sub("_+", "_", letters).strip("_")
+    if not letters.isidentifier():
+        letters = f"x_{letters}".rstrip("_")
+    return f"{letters}_" if keyword.iskeyword(letters) or letters in _RESERVED else letters
+
+
+class _Sympy:
+    def __init__(self, symbols: Sequence[sympy.Symbol]) -> None:
+        self._symbols = symbols
+
+    def input(self, position: int) -> sympy.Expr:
+        return self._symbols[position]
+
+    def number(self, value: float) -> sympy.Expr:
+        if math.isfinite(value) and value % 1 == 0 and abs(value) < 1e15:
+            return sympy.Integer(int(value))
+        if fraction := simple_fraction(value):
+            return sympy.Rational(*fraction)
+        # With sympy's usual 15 digits, most doubles would change when printed.
+        return sympy.Float(value, 17)
+
+    def sum(self, terms: Sequence[sympy.Expr]) -> sympy.Expr:
+        return _add(*terms)
+
+    def product(self, coefficient: float, powers: Sequence[tuple[sympy.Expr, float]]) -> sympy.Expr:
+        factors = [base if n == 1 else _power(base, self.number(n)) for base, n in powers]
+        return _mul(*factors) if coefficient == 1 else _mul(self.number(coefficient), *factors)
+
+    def call(self, op: str, args: Sequence[sympy.Expr]) -> sympy.Expr:
+        if op in _COMPOUND:
+            return _COMPOUND[op](*args)
+        return FUNCTIONS[op](*args, evaluate=False)
+
+
+def _add(*terms: sympy.Expr) -> sympy.Expr:
+    return sympy.Add(*terms, evaluate=False)
+
+
+def _mul(*factors: sympy.Expr) -> sympy.Expr:
+    if len(factors) == 2 and _is_rebuilt_in_print(*factors):
+        factors = factors[::-1]
+    return sympy.Mul(*factors, evaluate=False)
+
+
+def _is_rebuilt_in_print(first: sympy.Expr, second: sympy.Expr) -> bool:
+    """The printers take the sign off a leading number, then multiply the rest anew."""
+    if not (first.is_Number and first.is_extended_negative) or first == -1:
+        return False
+    base = second.base if second.is_Pow else second
+    return bool(base.is_Mul or base.is_Pow or isinstance(base, sympy.exp) or base.is_Number)
+
+
+def _power(base: sympy.Expr, exponent: Any) -> sympy.Expr:
+    return sympy.Pow(base, exponent, evaluate=False)
+
+
+def _gate(u: sympy.Expr) -> sympy.Expr:
+    half = sympy.S.Half
+    return _add(half, _mul(half, u, _power(_add(sympy.S.One, _power(u, 2)), -half)))
+
+
+def _sigmoid(u: sympy.Expr) -> sympy.Expr:
+    return _power(_add(sympy.S.One, sympy.exp(_mul(sympy.S.NegativeOne, u), evaluate=False)), -1)
+
+
+def _choice(relation: Any, left: Any, right: Any, then: Any, otherwise: Any) -> sympy.Expr:
+    # Even with evaluate=False, the constructors rewrite a condition that holds another Piecewise.
+    cases = ((then, relation(left, right, evaluate=False)), (otherwise, sympy.true))
+    pairs = (sympy.Tuple.__new__(ExprCondPair, *case) for case in cases)
+    return sympy.Basic.__new__(sympy.Piecewise, *pairs)
+
+
+_COMPOUND: dict[str, Callable[..., sympy.Expr]] = {
+    "gate": _gate,
+    "sigmoid": _sigmoid,
+    "less": lambda x, y: _choice(sympy.Lt, x, y, 1, 0),
+    "equal": lambda x, y: _choice(sympy.Eq, x, y, 1, 0),
+    "select": lambda test, x, y: _choice(sympy.Ne, test, 0, x, y),
+}
