@@ -13,16 +13,24 @@ class Law(NamedTuple):
     ranges: dict
 
     @property
+    def symbols(self):
+        return [sympy.Symbol(name) for name in self.ranges]
+
+    @property
     def expression(self):
-        return sympy.parse_expr(self.formula, {name: sympy.Symbol(name) for name in self.ranges})
+        return sympy.parse_expr(self.formula, dict(zip(self.ranges, self.symbols, strict=True)))
 
     def table(self, rows, rng, widen=False):
         """Uniform inputs and exact outputs. Wider rows where the law is undefined are left out."""
         low, high = np.array([wider(*r) if widen else r for r in self.ranges.values()]).T
         X = rng.uniform(low, high, (rows, len(low)))
         with np.errstate(all="ignore"):
-            y = sympy.lambdify(list(map(sympy.Symbol, self.ranges)), self.expression)(*X.T)
+            y = sympy.lambdify(self.symbols, self.expression)(*X.T)
         return X[np.isfinite(y)], y[np.isfinite(y)]
+
+
+def count_nodes(expression):
+    return sum(1 for _ in sympy.preorder_traversal(expression))
 
 
 def wider(low, high):
@@ -94,3 +102,4 @@ TUNING = [
     law("Nested sines", "sin(x) + sin(x + x**2)", x=(-1, 1)),
     law("Two logarithms", "log(x + 1) + log(x**2 + 1)", x=(0, 2)),
 ]
+FRESH = []

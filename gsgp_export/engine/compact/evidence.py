@@ -1,6 +1,7 @@
-"""How much work the search for a law deserves. Most tables hold none, and should not wait for it."""
+"""How much work the search for a law deserves. Most tables hold none, and should not wait."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,18 +30,20 @@ class Evidence:
         rows = self.sample.units
         if rows < 6:
             return 0.0
-        ample = min(1.0, rows / _AMPLE_ROWS) ** 3
-        if law_error < min(0.015, self.error):
-            share = max(ample, min(1.0, rows / 200) ** 2)
-        elif self.typical_error < 0.05 or law_error < 0.8 * self.error:
+        ample = min(1.0, rows / _AMPLE_ROWS) ** 5
+        is_quiet, is_plain = self.typical_error < 0.05, self._has_few_continuous_inputs
+        if law_error < min(0.015, self.error) or (is_quiet and is_plain):
+            share = min(1.0, rows / 300) ** 2
+        elif is_quiet or law_error < 0.8 * self.error:
             share = ample
-        elif self._has_few_continuous_inputs():
+        elif is_plain:
             # Fast waves defeat an approximation, so a large error rules nothing out.
             share = ample * (0.3 if min(self.error, law_error) < 0.9 else 0.1)
         else:
             return PROBE_WORK if self.error < 0.3 else 0.0
         return max(PROBE_WORK, share * FULL_WORK)
 
+    @cached_property
     def _has_few_continuous_inputs(self) -> bool:
         inputs = self.sample.inputs[self.sample.varying]
         return len(inputs) <= 8 and all(2 * len(np.unique(row)) > len(row) for row in inputs)

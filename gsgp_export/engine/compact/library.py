@@ -1,8 +1,8 @@
 """The trees that the search for a law draws on: the simplest ones of a small grammar.
 
-There are three tiers. Monomials multiply powers of inputs. Mixed products multiply a monomial by one
-simple function or bracket. Curves apply a function to a multiple of either. Every choice has a cost,
-and each tier keeps its cheapest members; a little noise in the costs varies them between draws.
+There are three tiers. Monomials multiply powers of inputs. Mixed products multiply a monomial by
+one simple function or bracket. Curves apply a function to a multiple of either. Every choice has a
+cost, and each tier keeps its cheapest members; a little noise in the costs varies each draw.
 """
 
 import math
@@ -24,7 +24,7 @@ from gsgp_export.engine.compact.form import (
     values_of,
     variable,
 )
-from gsgp_export.engine.compact.motifs import functions_in, groups_in
+from gsgp_export.engine.compact.motifs import functions_in, groups_in, powers_of
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.shelf import Shelf, joined, shelf_of
 from gsgp_export.engine.compact.trees import Grammar
@@ -87,14 +87,17 @@ class Library:
         """Trees that share parts with the `examples`, good formulas so far, come cheap."""
         self._sample, self._grammar, self._rng = sample, grammar, rng
         self.features = list(features)
-        self.monomials = self._monomials(size // 5)
+        groups = groups_in(examples)
+        own = [g for g in groups if set(features_in((Term(1.0, g),))) <= set(features)]
+        series = self._shelf(powers_of([g for g in own if len(g) > 1][:2], range(3, 13)))
+        monomials = joined([self._monomials(size // 5), series])
+        self.monomials = monomials.take(self._cheapest(monomials.costs, len(monomials)))
         familiar = functions_in(examples)
         mixed = self.products_of(self.monomials.first(300), self._factors(familiar), size // 5)
         self.products = joined([self.monomials, mixed])
         count = size // 40
-        known = [*groups_in(examples), *(factor.argument for factor in familiar)]
         arguments = [
-            shelf_of([(form, 1.5) for form in known if grammar.allows(form)], sample),
+            self._shelf([*powers_of(groups, (1, 2)), *((f.argument, 1.5) for f in familiar)]),
             self.monomials.first(2 * count),
             mixed.first(count),
             self._binomials(count),
@@ -115,6 +118,11 @@ class Library:
         )
         kept = kept[np.argsort(noisy[kept])]
         return kept[np.isfinite(noisy[kept])]
+
+    def _shelf(self, entries: list[tuple[Form, float]]) -> Shelf:
+        return shelf_of(
+            [entry for entry in entries if self._grammar.allows(entry[0])], self._sample
+        )
 
     def _allowed(self, factor: Factor) -> bool:
         return self._grammar.allows((Term(1.0, (factor,)),))
@@ -191,8 +199,7 @@ class Library:
             for f, cost in factors
         ]
         factors += [(factor, 1.5) for factor in familiar]
-        entries = [((Term(1.0, (f,)),), cost) for f, cost in factors if self._allowed(f)]
-        return shelf_of(entries, self._sample)
+        return self._shelf([((Term(1.0, (factor,)),), cost) for factor, cost in factors])
 
     def products_of(self, left: Shelf, right: Shelf, count: int) -> Shelf:
         kept = self._cheapest(left.costs[:, None] + right.costs, count)

@@ -1,4 +1,4 @@
-"""One lineage of candidate laws: births by sparse regression, then mutations of the most promising."""
+"""One lineage of candidate laws: births by sparse regression, then mutations of the best."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -56,7 +56,7 @@ class Lineage:
             self._breed(self._select())
 
     def champions(self, least_price: float) -> list[Fit]:
-        """The best formula at each of several prices of complexity, and the next few at the least."""
+        """The best formula at several prices of complexity, and the next few at the least."""
         if not self._fits:
             return []
         losses, complexities, _ = np.array(self._records).T

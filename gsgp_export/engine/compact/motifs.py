@@ -1,6 +1,6 @@
 """The parts of good approximations that a law is likely to share with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,8 +9,8 @@ from gsgp_export.engine.compact.form import Factor, Form, Term, factors_in, sums
 _MOST = 12
 
 
-def groups_in(forms: Iterable[Form]) -> list[Form]:
-    """Monomials that stand inside a function or set two terms apart, and a few powers of each.
+def groups_in(forms: Iterable[Form]) -> list[tuple[Factor, ...]]:
+    """Monomials that stand inside a function or set two terms apart.
 
     A series in a*b/c shows that group in every ratio of its terms, whatever function it mimics.
     """
@@ -23,10 +23,21 @@ def groups_in(forms: Iterable[Form]) -> list[Form]:
             for above, below in combinations([*powers, *([{}] if path else [])], 2):
                 ratio = {base: above.get(base, 0) - below.get(base, 0) for base in above | below}
                 found[_whole_powers(ratio)] = None
+    return [group for group in found if group][:_MOST]
+
+
+def powers_of(
+    groups: Iterable[tuple[Factor, ...]], powers: Sequence[int]
+) -> list[tuple[Form, float]]:
+    """Each group to each power and its negative, with a cost."""
     return [
-        (Term(1.0, tuple(factor._replace(power=factor.power * power) for factor in group)),)
-        for group in [group for group in found if group][:_MOST]
-        for power in (1, -1, 2, -2)
+        (
+            (Term(1.0, tuple(f._replace(power=f.power * sign * power) for f in group)),),
+            1.2 + 0.2 * power,
+        )
+        for group in groups
+        for power in powers
+        for sign in (1, -1)
     ]
 
 

@@ -77,7 +77,7 @@ class Sample:
 
 
 class Table:
-    """The whole problem, from which samples of any length are drawn, each within the longer ones."""
+    """The whole problem, and samples of any length from it, each within the longer ones."""
 
     def __init__(self, problem: Problem, meter: Meter, rng: np.random.Generator) -> None:
         self.problem, self.meter = problem, meter
