@@ -122,32 +122,28 @@ def _write_predictions(
     file: IO[bytes],
 ) -> list[str]:
     """Returns the notices for the user."""
-    import numpy as np
-
     from gsgp_export.data.notices import InputTally
-    from gsgp_export.data.text import counted
     from gsgp_export.data.writing import csv_header, csv_rows
 
     computed = ["prediction"] if level is None else ["prediction", "lower", "upper"]
     # Held back until a block has been read, so that a bad table usually prints nothing.
     header = csv_header([matched.label(position) for position in kept], computed)
-    tally, failed = InputTally(predictor.schema), 0
+    tally, rows = InputTally(predictor.schema), 0
     with _progress(matched.table.source.done, file) as advance:
         for block in matched.table:
             X = matched.inputs(block)
             tally.add(X)
             values = predictor.compute(X)
-            failed += int(np.count_nonzero(~np.isfinite(values)))
+            predictor.require_finite(X, values, rows + 1)
+            rows += len(values)
             edges = () if level is None else predictor.interval(values, level)
             file.write(header + csv_rows([block.columns[k] for k in kept], [values, *edges]))
             header = b""
-            advance(len(values))
+            advance(rows)
     file.write(header)
     notices = [*matched.table.notes, *tally.notices(predictor.card.policy)]
     if header:
         notices.append("The table has no rows.")
-    if failed:
-        notices.append(f"{counted(failed, 'row')} without a finite prediction.")
     return notices
 
 
@@ -156,11 +152,11 @@ def _progress(done: Callable[[], float | None], file: IO[bytes]) -> Iterator[Cal
     """Once the job proves long: one line that updates on a terminal, or a line per million rows."""
     rows, live = 0, sys.stderr.isatty()
 
-    def advance(count: int) -> None:
+    def advance(total: int) -> None:
         nonlocal rows
         step = _QUIET_ROWS if live else 10 * _QUIET_ROWS
-        rows += count
-        if rows // step > (rows - count) // step and not file.isatty():
+        before, rows = rows, total
+        if rows // step > before // step and not file.isatty():
             share = done()
             text = f"Predicted {rows:,} rows" + ("" if share is None else f" ({share:.0%})")
             click.echo(f"\r{text}" if live else text, err=True, nl=not live)

@@ -30,6 +30,18 @@ class Plan(NamedTuple):
     texts: dict[int, str]
 
 
+class _Slices(io.TextIOBase):
+    """A StringIO that does not first widen its text to four bytes a character."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._at = text, 0
+
+    def read(self, size: int | None = -1) -> str:
+        start = self._at
+        self._at = len(self._text) if size is None or size < 0 else start + size
+        return self._text[start : self._at]
+
+
 def parse_ahead(
     pieces: Iterable[str], plan: Callable[[], Plan | None]
 ) -> Iterator[tuple[str, list[Cells] | None]]:
@@ -52,39 +64,40 @@ def parse_ahead(
 def _parse(text: str, plan: Plan) -> list[Cells] | None:
     if plan.decimal is None and "." in text:
         return None
-    data = text.encode(errors="replace")
     try:
-        frame = _frame(data, plan)
+        frame = _frame(text, plan)
     except (ValueError, OverflowError):
         return None
     rows, stride = frame.shape
-    if stride < plan.width or rows != _count(data, "\n") + (not data.endswith(b"\n")):
+    quoted = '"' in text
+    if stride < plan.width or (quoted and rows != count_marks(text, "\n") + (text[-1:] != "\n")):
         return None
     columns = [_cells(series) for _, series in frame.items()]
     if any(len(empty_rows([cells])) < rows for cells in columns[plan.width :]):
         return None
     # A row that was padded ends in a gap.
     if len(empty_rows(columns[-1:])):
-        texts = ("".join(map(str, c)) for c in columns if '"' in text and not is_floats(c))
-        marks = _count(data, plan.separator) - sum(t.count(plan.separator) for t in texts)
+        texts = ("".join(map(str, c)) for c in columns if quoted and not is_floats(c))
+        marks = count_marks(text, plan.separator) - sum(t.count(plan.separator) for t in texts)
         if plan.separator == " " or marks != rows * (stride - 1) or len(empty_rows(columns)):
             return None
     return columns[: plan.width]
 
 
-def _frame(data: bytes, plan: Plan) -> Any:
+def _frame(text: str, plan: Plan) -> Any:
     import pandas as pd
 
     always_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
     return pd.read_csv(
-        io.BytesIO(data),
+        _Slices(text),
         sep=r"\s+" if plan.separator == " " else plan.separator,
         header=None,
         decimal=plan.decimal or ".",
         dtype=plan.texts,
         na_values={k: PLAIN_GAPS for k in range(plan.width + 1) if k not in plan.texts},
         keep_default_na=False,
-        skipinitialspace=True,
+        # This option slows pandas by a third.
+        skipinitialspace=" " in text and f"{plan.separator} " in text,
         skip_blank_lines=False,
         low_memory=False,
         **({} if always_exact else {"float_precision": "round_trip"}),
@@ -105,5 +118,7 @@ def _cells(series: Any) -> Cells:
     return values.tolist()
 
 
-def _count(data: bytes, mark: str) -> int:
+def count_marks(text: str, mark: str) -> int:
+    """`str.count` for an ASCII mark, but faster, and other threads run meanwhile."""
+    data = text.encode(errors="replace")
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from gsgp_export.data.blocks import Block, shaped
-from gsgp_export.data.bulk import Plan, parse_ahead
+from gsgp_export.data.bulk import Plan, count_marks, parse_ahead
 from gsgp_export.data.cells import Cells
 from gsgp_export.data.columns import squeeze
 from gsgp_export.data.header import HEAD_ROWS, Row, filled_length, is_comment
@@ -21,7 +21,7 @@ from gsgp_export.errors import GSGPError
 MAX_LINE = 16 << 20
 _HEAD_CHARS = 1 << 17
 _FOOTER_CHARS = 1 << 13
-_BLOCK_CHARS = 1 << 21
+_BLOCK_CHARS = 1 << 23
 _BLOCK_ROWS = 256
 # In order of preference. Two spaces stand for aligned columns whose cells may hold single spaces.
 _SEPARATORS = ("\t", ";", "|", ",", " ", "  ")
@@ -119,7 +119,7 @@ class DelimitedText:
     def _piece(self, size: int) -> str:
         """About `size` characters, up to a line end outside quotes."""
         text = self._stream.read(size) + self._line()
-        quotes, extra = text.count('"') if '"' in text else 0, ""
+        quotes, extra = count_marks(text, '"') if '"' in text else 0, ""
         while quotes % 2 and len(extra) < csv.field_size_limit() and (line := self._line()):
             quotes += line.count('"')
             extra += line

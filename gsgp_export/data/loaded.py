@@ -1,11 +1,13 @@
 """A whole table in memory, for training."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 
-from gsgp_export.arrays import Ints
+from gsgp_export.arrays import Floats, Ints
 from gsgp_export.data.cells import Cells, distinct, is_floats, is_missing, located, take
 from gsgp_export.data.coded import Coded
 from gsgp_export.data.columns import default_names, find_column
@@ -21,8 +23,14 @@ MAX_CELLS = 200_000_000
 class LoadedTable:
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.columns, self.lines = _load(table)
         header = table.header
+        store, lines = _Store(len(header.names), table.source.expected_lines()), []
+        for block in table:
+            store.add(block.columns, (table.spelling(k).decimal for k in range(len(header.names))))
+            lines.append(block.lines)
+        if not lines:
+            raise GSGPError("The table has a header but no rows. Check that it was saved in full.")
+        self.columns, self.lines, self._room = store.columns(), np.concatenate(lines), store.numbers
         self.filled = [k for k in range(len(self.columns)) if not self.is_empty(k)]
         # Found before any row is dropped.
         self.counters = [k for k in self.filled if counts_rows(self.columns[k])]
@@ -41,6 +49,14 @@ class LoadedTable:
     def keep(self, rows: Ints) -> None:
         self.lines = self.lines[rows]
         self.columns = [take(cells, rows) for cells in self.columns]
+
+    def into_matrix(self, inputs: Sequence[Floats]) -> Floats:
+        """The inputs side by side. This reuses the table's memory, so its columns are gone."""
+        self.columns = []
+        matrix = self._room[: len(inputs), : len(self.lines)]
+        for row, values in zip(matrix, inputs, strict=True):
+            row[:] = values
+        return matrix.T
 
     def at(self, position: int, remedy: str = "") -> AbstractContextManager[None]:
         """Gives a bad cell of this column its line and name."""
@@ -62,29 +78,39 @@ class LoadedTable:
                 )
 
 
-def _load(table: Table) -> tuple[list[Cells], Ints]:
-    parts: list[list[Cells]] = [[] for _ in table.header.names]
-    lines, size = [], 0
-    for block in table:
-        size += len(block.lines) * len(parts)
-        if size > MAX_CELLS:
+class _Store:
+    """Gathers blocks. Numbers go straight to their place in one matrix, to spare a copy."""
+
+    def __init__(self, width: int, expected_rows: int) -> None:
+        self.numbers = np.empty((width, min(expected_rows, MAX_CELLS // width)))
+        self.count = 0
+        # The parts of each column that holds anything but plain numbers.
+        self._texts: dict[int, list[Cells]] = {}
+
+    def add(self, columns: Sequence[Cells], decimals: Iterable[str | None]) -> None:
+        start, end = self.count, self.count + len(columns[0])
+        self._make_room(end)
+        for position, (cells, decimal) in enumerate(zip(columns, decimals, strict=True)):
+            values: Any = cells
+            if isinstance(cells, list):
+                values = exact_numbers(cells, decimal) if decimal else None
+            if is_floats(values) and position not in self._texts:
+                self.numbers[position, start:end] = values
+            else:
+                parts = self._texts.setdefault(position, [self.numbers[position, :start]])
+                parts.append(Coded.of(cells))
+        self.count = end
+
+    def columns(self) -> list[Cells]:
+        return [
+            Coded.joined(self._texts[k]) if k in self._texts else values[: self.count]
+            for k, values in enumerate(self.numbers)
+        ]
+
+    def _make_room(self, rows: int) -> None:
+        width, room = self.numbers.shape
+        if rows * width > MAX_CELLS:
             raise GSGPError(f"The table has over {MAX_CELLS:,} cells. Train on a sample of it.")
-        lines.append(block.lines)
-        for position, cells in enumerate(block.columns):
-            parts[position].append(_compact(cells, table.spelling(position).decimal))
-    if not lines:
-        raise GSGPError("The table has a header but no rows. Check that it was saved in full.")
-    parts.reverse()
-    # Each column's parts are let go as soon as they are joined.
-    return [_joined(parts.pop()) for _ in table.header.names], np.concatenate(lines)
-
-
-def _compact(cells: Cells, decimal: str | None) -> Cells:
-    if is_floats(cells) or isinstance(cells, Coded):
-        return cells
-    values = exact_numbers(cells, decimal) if decimal else None
-    return Coded.of(cells) if values is None else values
-
-
-def _joined(parts: list[Cells]) -> Cells:
-    return np.concatenate(parts) if all(map(is_floats, parts)) else Coded.joined(parts)
+        if rows > room:
+            old, self.numbers = self.numbers, np.empty((width, min(2 * rows, MAX_CELLS // width)))
+            self.numbers[:, : self.count] = old[:, : self.count]

@@ -15,7 +15,7 @@ MAX_LEVELS = 256
 def checked_weights(cells: Cells, spelling: Spelling) -> Floats:
     values = describe("", "number", cells, spelling)[1]
     _refuse(~(values >= 0), cells, "is not a weight. Give every row a number of at least 0.")
-    return values
+    return values.copy()
 
 
 def group_codes(cells: Cells, spelling: Spelling) -> Ints:
@@ -32,7 +32,7 @@ def order_values(cells: Cells, spelling: Spelling) -> Floats:
     kind = column_kind("", cells, spelling)
     values = describe("", "number" if kind == "category" else kind, cells, spelling)[1]
     _refuse(np.isnan(values), cells, "gives the row no place in the order. Fill it in.")
-    return values
+    return values.copy()
 
 
 def _refuse(bad: Bools, cells: Cells, problem: str) -> None:

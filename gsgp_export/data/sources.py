@@ -43,6 +43,14 @@ class Source(NamedTuple):
             return None
         return self.file.tell() / max(1, os.fstat(self.file.fileno()).st_size)
 
+    def expected_lines(self) -> int:
+        """A generous guess from the first lines; 0 where there is nothing to go by."""
+        if self.file is None or self.packed or self.format != "text":
+            return 0
+        sample = self.head[: 1 << 20]
+        size = os.fstat(self.file.fileno()).st_size
+        return int(1.2 * sample.count(b"\n") * size / max(1, len(sample)))
+
     def seekable(self) -> IO[bytes]:
         if self.file and not self.packed:
             self.file.seek(0)

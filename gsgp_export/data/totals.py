@@ -58,7 +58,7 @@ def summary_rows(
     data = np.flatnonzero(~summary)
     # Further summaries, such as a mean or a count, may stand below the first.
     for end in range(max(3, len(data) - 3), len(data)):
-        row, above = data[end], data[:end]
+        row, above = data[end], data[:end] if start else slice(end)
         if _sums_up(target, row, above, or_mean=labelled[row]):
             others = [_sums_up(v, row, above, True) for v in numbers if not np.isnan(v[row])]
             if 2 * sum(others) >= len(others):
@@ -68,8 +68,9 @@ def summary_rows(
     return summary
 
 
-def _sums_up(values: Floats, row: int, above: Ints, or_mean: bool) -> bool:
-    known = values[above][~np.isnan(values[above])]
+def _sums_up(values: Floats, row: int, above: Ints | slice, or_mean: bool) -> bool:
+    known = values[above]
+    known = known[~np.isnan(known)] if np.isnan(known.sum()) else known
     averaged = or_mean and len(known) > 0 and _is_close(values[row], known.mean())
     return averaged or _is_close(values[row], known.sum())
 

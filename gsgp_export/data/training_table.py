@@ -64,13 +64,13 @@ def training_dataset(loaded: LoadedTable, roles: Roles) -> Dataset:
         group = _default_group(loaded, reviewed, dropped, notes)
     return Dataset(
         _schema(loaded, [column.column for column in inputs], target),
-        np.array([column.values for column in inputs]).T,
-        _target_values(loaded, target),
-        _read(loaded, weights, checked_weights),
-        _read(loaded, group, group_codes),
-        _read(loaded, order_by, order_values),
-        loaded.lines,
-        (*loaded.table.notes, *notes),
+        y=_target_values(loaded, target),
+        weights=_read(loaded, weights, checked_weights),
+        groups=_read(loaded, group, group_codes),
+        order=_read(loaded, order_by, order_values),
+        X=loaded.into_matrix([column.values for column in inputs]),
+        lines=loaded.lines,
+        notes=(*loaded.table.notes, *notes),
     )
 
 

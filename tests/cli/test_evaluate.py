@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from gsgp_export import Model
+from tests.data.models import small_record
+
+# The first model is off by 0, 0, 3 and 4.
+TEST = "wood,load,wear\noak,1,2\npine,1,12\noak,2,7\noak,3,2\noak,4,\n"
+
+
+@pytest.fixture
+def run(cli):
+    Model(small_record()).save("a.pkl")
+    Model(small_record(5.0)).save("b.pkl")
+    Path("test.csv").write_text(TEST)
+    return lambda *options: cli("evaluate", *options, "--data", "test.csv")
+
+
+def test_scores(run):
+    result = run("a.pkl", "--json")
+    expected = {"rows": 4, "rmse": 2.5, "mae": 1.75, "r2": 1 - 25 / 68.75, "max_error": 4}
+    scores = json.loads(result.stdout)
+    assert {key: scores[key] for key in expected} == pytest.approx(expected)
+    assert scores["p95_error"] == 4
+    assert result.stderr == "Dropped 1 row without a target (line 6).\n"
+
+
+def test_models_side_by_side_even_from_a_pipe(run, cli):
+    Model(small_record()).to_onnx("a.onnx")
+    lines = cli("evaluate", "a.onnx", "b.pkl", "--data", "-", input=TEST).stdout.splitlines()
+    assert lines[0].split() == ["Model", "a.onnx", "b.pkl"]
+    assert lines[-1].split() == ["Largest", "error", "4.0", "13.0"]
+    assert [r["mae"] for r in json.loads(run("a.pkl", "b.pkl", "--json").stdout)] == [1.75, 5.5]
+
+
+def test_the_gate(run):
+    assert run("a.pkl", "--max-rmse", 2.5).exit_code == 0
+    assert run("a.pkl", "--max-rmse", "nan").exit_code == 1
+    result = run("a.pkl", "b.pkl", "--max-rmse", 2.5, "--json")
+    assert [scores["passed"] for scores in json.loads(result.stdout)] == [True, False]
+    assert result.exit_code == 1
+    assert "b.pkl has RMSE 7" in result.stderr
+
+
+def test_a_model_cannot_pass_by_leaving_rows_out(run):
+    Model(small_record()).with_policy(on_gap="nan").save("a.pkl")
+    Path("test.csv").write_text(TEST + "oak,,99\n")
+    result = run("a.pkl", "--max-rmse", 3)
+    assert result.exit_code == 1
+    assert "no finite prediction for 1 of 5 rows" in result.stderr
