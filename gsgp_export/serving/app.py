@@ -18,12 +18,13 @@ from gsgp_export.data.text import quote
 from gsgp_export.errors import GSGPError
 from gsgp_export.files import StrPath
 from gsgp_export.serving import inference, metrics, openapi
-from gsgp_export.serving.call import Call
+from gsgp_export.serving.call import Call, Headers, Reader
 from gsgp_export.serving.catalog import Catalog, Snapshot, take_snapshots
-from gsgp_export.serving.intake import Headers, Intake
+from gsgp_export.serving.intake import Intake
 from gsgp_export.serving.limits import Refusal, RequestLimits
 from gsgp_export.serving.parsing import json_bytes
-from gsgp_export.serving.predict import is_csv, predict
+from gsgp_export.serving.predict import read_rows
+from gsgp_export.serving.scheduler import Scheduler
 from gsgp_export.serving.version import Version
 
 TOKEN_VARIABLE = "GSGP_EXPORT_TOKEN"
@@ -60,6 +61,7 @@ class App:
         self._limits = limits
         self._metrics = metrics.Metrics()
         self._intake = Intake(limits)
+        self._scheduler = Scheduler(self._metrics)
         self._catalog = Catalog(snapshots, self._metrics, reload=reload)
         self._router = Router(self._routes(), redirect_slashes=False, default=_Endpoint(_no_route))
 
@@ -69,7 +71,8 @@ class App:
         await self._router({**scope, "path_params": {}}, receive, send)
 
     def _routes(self) -> list[Route]:
-        rows, tensors = partial(self._predict, predict), partial(self._predict, inference.infer)
+        rows = partial(self._predict, read_rows)
+        tensors = partial(self._predict, inference.read_infer)
         model, pinned = "/v2/models/{name}", "/v2/models/{name}/versions/{version}"
         # Routes are tried in order, so the busiest come first.
         table: list[tuple[str, Handler, list[str]]] = [
@@ -90,17 +93,15 @@ class App:
             for path in paths
         ]
 
-    async def _predict(
-        self, route: Callable[[Call, bytes], Response], scope: Scope, receive: Receive
-    ) -> Response:
+    async def _predict(self, read: Reader, scope: Scope, receive: Receive) -> Response:
         start, name = time.perf_counter(), ""
         try:
             headers = self._authorised_headers(scope)
             version = self._version(scope)
             name = version.name
-            call = Call(version, headers, scope["query_string"], self._limits, self._metrics)
-            quick = version.quick and not is_csv(call)
-            response = await self._intake.run(partial(route, call), headers, receive, quick=quick)
+            call = Call(version, headers, scope["query_string"], self._limits)
+            answer = partial(self._scheduler.run, read, call)
+            response = await self._intake.admit(headers, receive, answer)
         except Exception as error:
             response = _failure(error)
         self._metrics.requests(name, response.status_code).inc()

@@ -1,12 +1,17 @@
-"""What a prediction route knows about its request."""
+"""What a prediction route is given, and the job that it makes of a body."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from starlette.responses import Response
+
 from gsgp_export.arrays import Floats
-from gsgp_export.serving.intake import Headers
 from gsgp_export.serving.limits import RequestLimits
-from gsgp_export.serving.metrics import Metrics
 from gsgp_export.serving.version import Answer, Version
+
+Headers = dict[bytes, bytes]
+
+_CSV_TYPES = (b"text/csv", b"text/tab-separated-values", b"application/csv")
 
 
 class Call(NamedTuple):
@@ -14,12 +19,18 @@ class Call(NamedTuple):
     headers: Headers
     query: bytes
     limits: RequestLimits
-    metrics: Metrics
 
-    def answer(self, matrix: Floats, level: float | None) -> Answer:
-        answer, name = self.version.answer(matrix, level), self.version.name
-        self.metrics.rows(name).inc(len(matrix))
-        self.metrics.compute(name).inc(answer.compute_seconds)
-        if answer.warnings:
-            self.metrics.warned(name).inc()
-        return answer
+    @property
+    def is_csv(self) -> bool:
+        return self.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
+
+
+class Job(NamedTuple):
+    """Encoded rows, the level of the interval if one is wanted, and how to write the answer."""
+
+    matrix: Floats
+    level: float | None
+    reply: Callable[[Answer], Response]
+
+
+Reader = Callable[[Call, bytes], Job]

@@ -1,5 +1,6 @@
 """The Open Inference Protocol (KServe V2) over REST: metadata and /infer."""
 
+from functools import partial
 from importlib.metadata import version as package_version
 from typing import Any
 
@@ -10,7 +11,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.data.encode import encode
 from gsgp_export.data.text import listing, quote
 from gsgp_export.errors import GSGPError
-from gsgp_export.serving.call import Call
+from gsgp_export.serving.call import Call, Job
 from gsgp_export.serving.limits import Refusal
 from gsgp_export.serving.parsing import json_bytes, parse
 from gsgp_export.serving.tensors import Tensor, read_tensors
@@ -69,7 +70,7 @@ def model_metadata(version: Version) -> dict[str, Any]:
     }
 
 
-def infer(call: Call, body: bytes) -> Response:
+def read_infer(call: Call, body: bytes) -> Job:
     split = _json_length(call, body)
     call.limits.check_containers(text := body[:split])
     request = parse(text, _REQUEST, _EXPECTED)
@@ -78,8 +79,8 @@ def infer(call: Call, body: bytes) -> Response:
     level = parameters.interval
     if level is None and list(wanted) != ["variable"]:
         level = _DEFAULT_LEVEL
-    answer = call.answer(_matrix(call, request.inputs, memoryview(body)[split:]), level)
-    return _reply(call.version, request.id, wanted, answer)
+    matrix = _matrix(call, request.inputs, memoryview(body)[split:])
+    return Job(matrix, level, partial(_reply, call.version, request.id, wanted))
 
 
 def _json_length(call: Call, body: bytes) -> int:

@@ -1,7 +1,7 @@
 """POST /predict: rows as JSON or CSV in, predictions as JSON out."""
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl
@@ -17,12 +17,12 @@ from gsgp_export.data.read import open_inputs
 from gsgp_export.data.schema import Schema
 from gsgp_export.data.text import quote
 from gsgp_export.errors import GSGPError
-from gsgp_export.serving.call import Call
+from gsgp_export.serving.call import Call, Job
 from gsgp_export.serving.parsing import json_bytes, parse
+from gsgp_export.serving.version import Answer, Version
 
 _EXPECTED = 'Send {"rows": [{"column": value, ...}]}, or CSV with Content-Type: text/csv.'
 _FLAG_RANGES = ((0, 1), (0, 0), (1, 1))
-_CSV_TYPES = (b"text/csv", b"text/tab-separated-values", b"application/csv")
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,23 +33,23 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True):
 _ANY_ROWS = msgspec.json.Decoder(_Body)
 
 
-def is_csv(call: Call) -> bool:
-    return call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
-
-
-def predict(call: Call, body: bytes) -> Response:
+def read_rows(call: Call, body: bytes) -> Job:
     level, notes = None, list[str]()
-    if is_csv(call):
+    if call.is_csv:
         matrix, notes = _read_csv(call, body)
     else:
         matrix, level = _read_json(call, body)
-    answer = call.answer(matrix, _query_level(call.query) if level is None else level)
+    level = _query_level(call.query) if level is None else level
+    return Job(matrix, level, partial(_reply, call.version, notes))
+
+
+def _reply(version: Version, notes: list[str], answer: Answer) -> Response:
     reply: dict[str, Any] = {"predictions": answer.predictions.tolist()}
     if answer.interval:
         reply["lower"], reply["upper"] = (edge.tolist() for edge in answer.interval)
     reply["warnings"] = notes + answer.warnings
-    reply["model"] = call.version.name
-    reply["checksum"] = call.version.card.checksum
+    reply["model"] = version.name
+    reply["checksum"] = version.card.checksum
     return Response(json_bytes(reply), media_type="application/json")
 
 

@@ -25,7 +25,6 @@ class Answer(NamedTuple):
     predictions: Floats
     interval: tuple[Floats, Floats] | None
     warnings: list[str]
-    compute_seconds: float
 
 
 class Version:
@@ -47,17 +46,14 @@ class Version:
         self.plain_names = tuple(self.schema.names) if numeric else ()
         self.quick = self._trial() < _QUICK_SECONDS
 
-    def answer(self, matrix: Floats, level: float | None = None) -> Answer:
-        """Predictions for encoded rows, with an interval if its level is given."""
-        start = time.perf_counter()
-        predictions = self.predictor.compute(matrix)
-        seconds = time.perf_counter() - start
+    def answer(self, matrix: Floats, predictions: Floats, level: float | None) -> Answer:
+        """Checks the predictions, and adds the warnings and the interval if one is wanted."""
         self._require_finite(matrix, predictions)
         interval = None if level is None else self.predictor.interval(predictions, level)
         for edge in interval or ():
             self._require_finite(matrix, edge)
         warnings = input_notices(self.schema, matrix, self.card.policy)
-        return Answer(predictions, interval, warnings, seconds)
+        return Answer(predictions, interval, warnings)
 
     def check_positions(self) -> None:
         """A row without names would be misread once columns or category indices have moved."""

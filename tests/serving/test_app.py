@@ -4,8 +4,8 @@ from fastapi.openapi.models import OpenAPI
 from starlette.testclient import TestClient
 
 from gsgp_export.data.schema import Column
+from gsgp_export.onnx_model import OnnxModel
 from gsgp_export.serving import create_app
-from gsgp_export.serving.version import Version
 from tests.serving.served import ROW, SPEED, WOOD, eventually, linear, metric, write
 
 
@@ -74,11 +74,12 @@ def test_metrics_count_requests_and_never_take_labels_from_clients(serve):
 
 
 def test_a_fault_of_ours_is_logged_without_the_request(serve, monkeypatch, caplog):
-    def fail(self, matrix, level):
+    def fail(self, matrix):
         raise KeyError(matrix.tolist())
 
-    monkeypatch.setattr(Version, "answer", fail)
-    assert serve().post("/predict", json={"rows": [ROW | {"load": 31337}]}).status_code == 500
+    client = serve()
+    monkeypatch.setattr(OnnxModel, "compute", fail)
+    assert client.post("/predict", json={"rows": [ROW | {"load": 31337}]}).status_code == 500
     assert "KeyError" in caplog.text
     assert "31337" not in caplog.text
 

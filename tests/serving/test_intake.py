@@ -6,9 +6,9 @@ import threading
 import httpx
 import pytest
 
+from gsgp_export.onnx_model import OnnxModel
 from gsgp_export.serving import RequestLimits
-from gsgp_export.serving.version import Version
-from tests.serving.served import ROW
+from tests.serving.served import ROW, linear
 
 SMALL = RequestLimits(max_body_mb=0.1, max_rows=3)
 ONE_ROW = json.dumps({"rows": [ROW]}).encode()
@@ -116,13 +116,13 @@ def test_a_body_that_never_ends_times_out(serve):
 
 
 def test_large_batches_hold_up_neither_health_nor_smaller_requests(serve, monkeypatch):
-    started, finish, answer = threading.Event(), threading.Event(), Version.answer
+    started, finish, compute = threading.Event(), threading.Event(), OnnxModel.compute
 
-    def slow_when_large(self, matrix, level):
+    def slow_when_large(self, matrix):
         if len(matrix) > 1000:
             started.set()
             assert finish.wait(20)
-        return answer(self, matrix, level)
+        return compute(self, matrix)
 
     async def scenario(client):
         def post(count):
@@ -135,5 +135,22 @@ def test_large_batches_hold_up_neither_health_nor_smaller_requests(serve, monkey
         finish.set()
         assert {reply.status_code for reply in others + await asyncio.gather(*large)} == {200}
 
-    monkeypatch.setattr(Version, "answer", slow_when_large)
+    monkeypatch.setattr(OnnxModel, "compute", slow_when_large)
     concurrently(serve().app, scenario)
+
+
+def test_requests_that_share_a_run_each_get_their_own_answer(serve, monkeypatch):
+    app, runs, compute = serve(linear().with_policy(on_gap="nan")).app, [], OnnxModel.compute
+    monkeypatch.setattr(OnnxModel, "compute", lambda self, X: runs.append(X) or compute(self, X))
+
+    async def scenario(client):
+        speeds = [[1], [2, 3, 4], [], [5, None], [99], [6, 7]]
+        bodies = [{"rows": [ROW | {"speed": speed} for speed in batch]} for batch in speeds]
+        replies = await asyncio.gather(*(client.post("/predict", json=body) for body in bodies))
+        answers = [reply.json() for reply in replies]
+        assert answers.pop(3)["error"].startswith("Row 2 has no prediction")
+        assert [a["predictions"] for a in answers] == [[21], [22, 23, 24], [], [119], [26, 27]]
+        assert [len(a["warnings"]) for a in answers] == [0, 0, 0, 1, 0]
+        assert len(runs) < len(bodies)
+
+    concurrently(app, scenario)

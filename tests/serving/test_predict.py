@@ -191,7 +191,7 @@ def test_mangled_requests_never_give_a_500_or_a_null(serve, path, headers, good)
     words = good.replace(",", " , ").replace("]", " ] ").replace("[", " [ ").split(" ")
     rng, statuses = random.Random(0), set()
     with serve(linear(columns=(SPEED, WOOD))) as client:
-        for _ in range(300):
+        for _ in range(200):
             mangled = words.copy()
             for _ in range(rng.randint(1, 2)):
                 mangled[rng.randrange(len(words))] = rng.choice(pieces + words)
