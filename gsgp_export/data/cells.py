@@ -98,9 +98,9 @@ def categories_of(cells: Cells, spelling: Spelling) -> tuple[str, ...]:
     spellings: dict[str | float, str] = {}
     for cell, _ in tally(cells, spelling).most_common():
         key = _key(cell, spelling.decimal)
-        spellings.setdefault(
-            key, tidy(cell) if isinstance(key, str) and isinstance(cell, str) else cell_text(key)
-        )
+        # A level is stored with a decimal point, whatever the file has.
+        written = tidy(cell_text(cell))
+        spellings.setdefault(key, written if _key(written, ".") == key else cell_text(key))
     return tuple(spellings[key] for key in sorted(spellings, key=lambda k: (isinstance(k, str), k)))
 
 

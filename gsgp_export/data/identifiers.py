@@ -89,7 +89,9 @@ def judge_text(
     """`values` are the column's indices, and `others` the values of the numeric inputs."""
     labels, rows = column.categories, int(np.count_nonzero(~np.isnan(values)))
     many = len(labels) >= MIN_SUBJECTS
-    if _says(_PROSE, name) and (_mean_words(labels) > 1.5 or 2 * rows < len(values)):
+    if _says(_PROSE, name) and (
+        _mean_words(labels) > 1.5 or len(labels) == 1 or 2 * rows < len(values)
+    ):
         return "free text"
     if len(labels) > MAX_LEVELS or len(labels) == rows > 3 or (many and 2 * len(labels) > rows):
         return judge_unique(labels)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
@@ -12,10 +13,10 @@ from gsgp_export.data import identifiers
 from gsgp_export.data.cells import CellError, distinct
 from gsgp_export.data.kinds import column_kind, describe
 from gsgp_export.data.loaded import LoadedTable
-from gsgp_export.data.numerals import EXACT_INTEGERS
+from gsgp_export.data.numerals import EXACT_INTEGERS, parse_number
 from gsgp_export.data.roles import MAX_LEVELS
 from gsgp_export.data.schema import Column, Kind
-from gsgp_export.data.text import cell_text, counted, listing, quote
+from gsgp_export.data.text import counted, listing, quote
 from gsgp_export.errors import GSGPError
 
 _REMEDY = " To use the column in another way, give it to --category or --drop."
@@ -64,10 +65,9 @@ def _without_markers(
 ) -> tuple[Column, Floats]:
     if column.kind != "category":
         return column, np.where(np.isin(values, markers), np.nan, values)
-    marks = {cell_text(marker) for marker in markers}
-    kept = np.array([label not in marks for label in column.categories] + [False])
-    indices = np.where(kept, np.cumsum(kept) - 1, np.nan)
-    labels = tuple(label for label in column.categories if label not in marks)
+    kept = [parse_number(label) not in markers for label in column.categories]
+    indices = np.where([*kept, False], np.cumsum([*kept, False]) - 1, np.nan)
+    labels = tuple(compress(column.categories, kept))
     renumbered = indices[np.nan_to_num(values, nan=-1).astype(np.int64)]
     return msgspec.structs.replace(column, categories=labels), renumbered
 

@@ -6,7 +6,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, Literal, NamedTuple
 
 from gsgp_export.errors import GSGPError
@@ -18,7 +18,6 @@ Format = Literal["text", "workbook", "parquet"]
 
 MAX_WORKBOOK_BYTES = 1 << 30
 _HEAD_BYTES = 8 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _FORMATS: dict[bytes, Format] = {
     b"PK\x03\x04": "workbook",
@@ -75,15 +74,17 @@ class Source(NamedTuple):
                 f"{self.name} is binary, or UTF-16 without a byte-order mark. "
                 "For the latter give --encoding utf-16-le or utf-16-be."
             )
-        if self.head.isascii():
-            return "utf_8"
-        from charset_normalizer import from_bytes
-
         end = len(self.head)
         if end == _HEAD_BYTES:
             # Cut between two characters of UTF-8 and of UTF-16 alike.
             end = next((k for k in range(end, 0, -2) if self.head[k - 1] < 0x80), end)
-        match = from_bytes(self.head[:end], cp_isolation=_ENCODINGS, threshold=1).best()
+        # Valid UTF-8 is UTF-8. The library would take a minus sign for three letters of cp1252.
+        with suppress(UnicodeDecodeError):
+            self.head[:end].decode()
+            return "utf_8"
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(self.head[:end], cp_isolation=["utf_16", "cp1252"], threshold=1).best()
         if match is None:
             raise GSGPError(
                 f"{self.name} is not a table in UTF-8, UTF-16 or cp1252, a workbook or Parquet. "

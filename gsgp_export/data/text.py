@@ -11,10 +11,11 @@ import numpy as np
 _UNSEEN = "\0\x1a\u200b\ufeff"
 _INVISIBLE = dict.fromkeys(map(ord, _UNSEEN))
 PADDING = _UNSEEN + "".join(filter(str.isspace, map(chr, range(0x3001))))
-_GAPS = {
+GAP_WORDS = {
     *("", "n/a", "n.a.", "nan", "-nan", "nat", "null", "?", "<na>", "\\n"),
     *("#n/a", "#na", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
 }
+_GAPS = GAP_WORDS
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 60
 
@@ -35,7 +36,7 @@ def is_gap(text: str, words: Sequence[str] = ()) -> bool:
     """`words` are further gap markers, folded."""
     folded = fold(text)
     # "Na" is sodium.
-    return folded in _GAPS or folded in words or (folded == "na" and "Na" not in text)
+    return folded in GAP_WORDS or folded in words or (folded == "na" and "Na" not in text)
 
 
 def quote(value: Any) -> str:

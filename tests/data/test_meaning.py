@@ -123,6 +123,11 @@ def test_options_override_meanings():
     assert data.X[:4, 0].tolist() == [0, 1, 0, 2]
 
 
+def test_levels_keep_their_spelling():
+    data = train_with("dose", ["007", "10%", "7", "007"] * 30, meanings=Meanings(("dose",)))
+    assert data.schema.columns[0].categories == ("007", "10%")
+
+
 def test_weights_groups_and_order():
     text = "no,at,w,who,x,y\n1,2024-01-03,2,a,5,1\n2,2024-01-01,0,b,6,2\n3,2024-01-02,1,A,8,4\n"
     data = train_on(text, weights="w", group="who", order_by="at")

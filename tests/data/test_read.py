@@ -212,6 +212,11 @@ def test_a_character_cut_by_the_sample_keeps_its_encoding(clean, tmp_path, monke
         assert_same(read_training_data(path), clean)
 
 
+def test_valid_utf_8_is_never_taken_for_cp1252():
+    rows = "".join(f"{k},\u2212{k}.5\n" for k in range(2, 30, 2))
+    assert train_on("a,y\n" + rows).y[:2].tolist() == [-2.5, -4.5]
+
+
 def test_other_encodings_are_named():
     data = CLEAN.replace("glacé", "лак").encode("cp1251")
     assert (
