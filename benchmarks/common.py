@@ -2,6 +2,8 @@
 
 import os
 import sys
+import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +72,23 @@ def operon(seed=0, **overrides):
     return TransformedTargetRegressor(
         make_pipeline(StandardScaler(), search), transformer=StandardScaler()
     )
+
+
+def ridge():
+    from sklearn.linear_model import RidgeCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    return make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 5, 33)))
+
+
+@contextmanager
+def quiet():
+    """One thread for every library, and no warnings about rows outside the training range."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def geometric_mean(values):

@@ -6,7 +6,7 @@ import msgspec
 from gsgp_export.data.text import counted, line_list
 from gsgp_export.engine.problem import CurvePoint
 from gsgp_export.files import replacing
-from gsgp_export.tradeoff import tradeoff_table
+from gsgp_export.symbolic.display import tradeoff_table
 from gsgp_export.training.train import Trained
 
 _LABELS = ("formula", "linear fit", "mean")

@@ -66,15 +66,19 @@ class Options:
     )
     learning_rate: float | None = _option(float, "Adam's step. [hyb, heh: 0.01]", _TINY, 1e3)
 
-    population: int | None = _option(int, "Individuals in a generation. [50]", 2, 100_000)
-    generations: int | None = _option(int, "[200; hyb, heh: 100]", 0, 1_000_000)
+    population: int | None = _option(
+        int, "Individuals in a generation. [50; tree methods: 200]", 2, 100_000
+    )
+    generations: int | None = _option(
+        int, "[gsgp: 200; hyb, heh: 100; tree methods: 50]", 0, 1_000_000
+    )
     initial_depth: int | None = _option(int, "Greatest depth of the first trees. [6]", 1)
     mutation_depth: int | None = _option(int, "Greatest depth of a mutation's trees. [2]", 0)
     max_depth: int | None = _option(int, "Tree methods: the depth limit. [17]", 1, 100)
     crossover_rate: float | None = _option(float, "[0.9]", 0, 1)
     mutation_rate: float | None = _option(float, "[0.3]", 0, 1)
     mutation_step: float | None = _option(float, "[0.1]", _TINY)
-    tournament: int | None = _option(int, "Individuals in a tournament. [4]", 1, 100_000)
+    tournament: int | None = _option(int, "Individuals in a tournament. [4]", 1, 1000)
     elitism: int | None = _option(int, "How many of the best survive. [1]", 0)
     crossover: str | None = _option(
         ("scalar", "tree"), "gsgp: mix parents by a number, or by a random tree. [scalar]"

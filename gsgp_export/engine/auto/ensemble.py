@@ -63,8 +63,8 @@ def grow_ensemble(
         start = old.forests() if old else [founder(rows)] * len(folds)
         stage = population.evolve(start, old.generation if old else 0, deadline)
         members = population.finished(stage.members[-joined:], deadline)
-    judge = Judge(population, stage, scaling, problem)
-    entries = judge.entries(members, Scribe(recorder, scaling, problem.features))
+    judge = Judge(population, scaling, problem)
+    entries = judge.entries(stage, members, Scribe(recorder, scaling, problem.features))
     forests = [member.forest for member in stage.members]
     checkpoint = write_checkpoint(scaling, seed, stage.number, population.noise, forests)
     curve = _curve(population, scaling.target_spread)

@@ -36,9 +36,10 @@ class Entry(NamedTuple):
 
 
 class Judge:
-    def __init__(
-        self, population: Population, stage: Stage, scaling: Scaling, problem: Problem
-    ) -> None:
+    """It goes by the best generation: an average is no worse for the few that come after."""
+
+    def __init__(self, population: Population, scaling: Scaling, problem: Problem) -> None:
+        stage = population.stages[population.losses().argmin()]
         self._population, self._stage, self._scaling = population, stage, scaling
         self._problem, self._room = problem, population.plan.rules.room
         self._checked = np.concatenate(population.checked)
@@ -52,7 +53,7 @@ class Judge:
         residuals[self._checked] = self._errors * self._scaling.target_spread
         return residuals
 
-    def entries(self, members: list[Individual], scribe: Scribe) -> list[Entry]:
+    def entries(self, kept: Stage, members: list[Individual], scribe: Scribe) -> list[Entry]:
         """Smaller formulas, and last the crossover of everything."""
 
         def entry(individual: Individual, loss: float) -> Entry:
@@ -66,7 +67,7 @@ class Judge:
             if self._room.nodes == math.inf and (share := self._share(line_errors)):
                 errors = errors + share * (line_errors - errors)
                 terms.append((share, smaller[0]))
-        lineages = [entry(member, self._stage.validation_loss) for member in members]
+        lineages = [entry(member, kept.validation_loss) for member in members]
         terms += [((1 - share) / len(lineages), lineage) for lineage in lineages]
         gain = (1 - share) ** 2 * (1 - 1 / len(members)) * self._disagreement()
         loss = self._mean_square(errors)
@@ -81,10 +82,12 @@ class Judge:
             entry(replace(stage.members[-1], removed=()), stage.validation_loss)
             for stage in self._population.stages
             if stage.number in _WAYPOINTS
-            and stage.number < self._stage.number
+            and stage.number < kept.number
             and self._rmse(stage.validation_loss) > worse
         ]
-        smaller += [lineage for lineage in lineages[-1:] if lineage.validation_rmse > worse]
+        smaller += [
+            lineage for lineage in lineages[-1:] if self._rmse(self._stage.validation_loss) > worse
+        ]
         return [*smaller, whole]
 
     def _linear(self) -> tuple[Individual, Floats]:

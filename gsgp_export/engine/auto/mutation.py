@@ -17,7 +17,8 @@ _VARIED = 0.6
 _PAIRED = 0.4
 # The share of gates in which Adam may bring in every signal.
 _OPEN = 0.3
-_STEEPNESS = 2.0
+_STEEPNESS = 1.0
+_FOCUS = 0
 # The most signals, besides those in use, that one generation considers.
 FRESH_SIGNALS = 48
 
@@ -53,7 +54,8 @@ def offspring(
 ) -> Forest:
     """Up to `count` new trees and lines for `forest`, which is `tuned.forest` widened."""
     inputs = batch.inputs(forest.signals)
-    trees = _random_trees(tuned, forest, inputs, batch.root, gated[forest.signals], rng)
+    steepness = (prior.steepness * gated)[forest.signals]
+    trees = _random_trees(tuned, forest, inputs, batch.root, steepness, rng)
     spare = np.flatnonzero(~forest.lines)
     values = np.vstack([trees.values, inputs[spare] * batch.root])
     pulls = values @ tuned.residual
@@ -73,11 +75,11 @@ def _random_trees(
     forest: Forest,
     inputs: Floats,
     root: Floats,
-    gated: Bools,
+    steepness: Floats,
     rng: np.random.Generator,
 ) -> _Candidates:
     """A present tree with one gate added or replaced, or one or two fresh gates."""
-    slopes, free = _random_gates(forest, inputs, tuned.residual, gated, rng)
+    slopes, free = _random_gates(forest, inputs, tuned.residual, steepness, rng)
     values = slopes @ inputs
     apply_gate(values, np.empty_like(values))
     shape = (_CANDIDATES, MAX_GATES, len(inputs))
@@ -112,9 +114,10 @@ def _random_trees(
 
 
 def _random_gates(
-    forest: Forest, inputs: Floats, residual: Floats, gated: Bools, rng: np.random.Generator
+    forest: Forest, inputs: Floats, residual: Floats, steepness: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Bools]:
     """Gates on one or two signals, each centred on a row that is badly fitted."""
+    gated = steepness > 0
     usage = np.abs(forest.slopes[..., :-1]).clip(max=1).sum(axis=(0, 1))
     first, second = _draw((1 + usage * max(1, len(usage) / 30)) * gated, (2, _CANDIDATES), rng)
     slopes, everyone = np.zeros((_CANDIDATES, len(inputs)), inputs.dtype), np.arange(_CANDIDATES)
@@ -122,8 +125,8 @@ def _random_gates(
         rng.random(_CANDIDATES) < _PAIRED
     )
     slopes[everyone, first] = np.copysign(1, rng.standard_normal(_CANDIDATES))
-    slopes *= _STEEPNESS * rng.lognormal(0, 0.7, (_CANDIDATES, 1))
-    rows = _draw(np.abs(residual), (_CANDIDATES,), rng)
+    slopes[:, :-1] *= _STEEPNESS * steepness * rng.lognormal(0, 0.7, (_CANDIDATES, 1))
+    rows = _draw(np.abs(residual) ** _FOCUS, (_CANDIDATES,), rng)
     slopes[:, -1] = -np.einsum("ij,ji->i", slopes, inputs[:, rows])
     free = slopes != 0
     free[:, -1] = True

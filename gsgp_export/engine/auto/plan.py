@@ -19,6 +19,7 @@ FOLDS = 6
 _GENERATIONS = 22
 _TREES = 100
 _MOVES = 10
+_STEEPNESS = 2.0
 # Under a node budget, a lineage of this size gains more from a partner than from growing.
 _AMPLE_NODES = 4000
 
@@ -33,8 +34,9 @@ def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan,
         nodes = settings.max_nodes // joined
     room = Room(round(_TREES * max(1, effort) ** 0.3), _signal_sizes(problem, scaling), nodes)
     features = [signal.feature for signal in scaling.signals]
+    directions = None if problem.directions is None else problem.directions[features]
     rules = Rules(
-        Prior(1.0, None if problem.directions is None else problem.directions[features]),
+        Prior(1.0, np.full(len(features), _STEEPNESS), directions),
         Schedule(_MOVES, settings.learning_rate),
         room,
         np.array([signal.gated for signal in scaling.signals]),

@@ -19,8 +19,9 @@ from gsgp_export.engine.auto.scaling import Batch
 from gsgp_export.engine.problem import Control
 
 # An average of lineages goes on gaining a little after each of them has begun to overfit.
-_SLACK = 0.04
+_SLACK = 0.1
 _PATIENCE = 3
+_DOUBT, _CAP = 1.0, 0.5
 # Stop when this many generations have not brought this share off the error.
 _STALL, _STALL_GAIN = 10, 0.005
 _FINISHING_MOVES, _FINISHING_RATE = 10, 0.3
@@ -43,6 +44,8 @@ class Stage(NamedTuple):
     members: list[Individual]
     train_loss: float
     validation_loss: float
+    # Each validated row's part in that loss.
+    row_losses: Floats
     # Each member's predictions on its fold.
     validated: list[Floats]
     # Of the members' average, on the logged rows.
@@ -118,8 +121,11 @@ class Population:
     def _last_good(self) -> int:
         losses = self.losses()
         # Slack is for a model that has found something. Noise alone earns none.
-        slack = min(_SLACK, 0.15 * max(0.0, 1 - losses.min()))
-        return int(np.flatnonzero(losses <= losses.min() * (1 + slack))[-1])
+        slack = min(_SLACK, _CAP * max(0.0, 1 - losses.min()))
+        best = self.stages[losses.argmin()].row_losses
+        doubt = np.array([np.linalg.norm(stage.row_losses - best) for stage in self.stages])
+        doubt *= _DOUBT * max(0.0, 1 - losses.min())
+        return int(np.flatnonzero(losses <= losses.min() * (1 + slack) + doubt)[-1])
 
     def _has_converged(self) -> bool:
         losses = self.losses()
@@ -136,11 +142,13 @@ class Population:
             (p - rows.target) * rows.root for p, rows in zip(validated, self._checks, strict=True)
         ]
         weight = sum(float(rows.root @ rows.root) for rows in self._checks)
+        row_losses = np.square(np.concatenate(errors), dtype=np.float64) / weight
         return Stage(
             number,
             [result.individual for result in results],
             float(np.mean([result.train_loss for result in results])),
-            float(np.square(np.concatenate(errors), dtype=np.float64).sum()) / weight,
+            float(row_losses.sum()),
+            row_losses,
             validated,
             self._logged_loss(results),
         )

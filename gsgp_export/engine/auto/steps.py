@@ -11,32 +11,35 @@ from gsgp_export.engine.auto.forest import Forest
 # Covers the rounding of a float32 Gram matrix.
 _JITTER = 1e-6
 _TREE_PENALTY = 15.0
-_LINE_PENALTY = 1.0
-_SLOPE_SPREAD = 2.0
+_LINE_PENALTY = 100.0
+_LP = 1
+_BIAS_SPREAD = 6.0
+_POWER = 2.0
 
 
 class Prior(NamedTuple):
     """What holds a lineage back. It tightens with the noise, a share of the target's variance."""
 
     noise: float
+    # For each signal, how steep a gate on it is expected to be.
+    steepness: Floats
     # For each signal, 1 where the model must rise with it, -1 where it must fall, else 0.
     directions: Floats | None = None
 
     @property
     def tree_penalty(self) -> float:
-        return _TREE_PENALTY * self.noise**2
+        return _TREE_PENALTY * self.noise**_POWER
 
     def penalties(self, forest: Forest) -> Floats:
         penalties = np.full(forest.n_lines + len(forest), self.tree_penalty)
-        penalties[: forest.n_lines] = _LINE_PENALTY * self.noise
+        penalties[: forest.n_lines] = _LINE_PENALTY * self.noise**_LP
         penalties[forest.n_lines - 1] = 0
         return penalties
 
     def decay(self, forest: Forest) -> Floats:
         """The pull towards zero on each slope; a bias feels less."""
-        decay = np.full(len(forest.lines), self.noise / _SLOPE_SPREAD**2, forest.slopes.dtype)
-        decay[-1] /= 10
-        return decay
+        spreads = np.append(self.steepness[forest.signals], _BIAS_SPREAD)
+        return (self.noise / spreads**2).astype(forest.slopes.dtype)
 
 
 class Solution(NamedTuple):
