@@ -18,22 +18,15 @@ class Flag(IntFlag):
 
 def guarded(graph: Graph, card: Card) -> Graph:
     """The prediction for any row at all."""
-    b = Builder(graph.n_inputs)
-    return b.graph(b.apply("add", b.inline(filled(graph, card)), b.inline(veto(card))))
+    rules = _Rules(card)
+    b = rules.b
+    return b.graph(b.apply("add", rules.rewrite(graph), b.inline(veto(card))))
 
 
 def filled(graph: Graph, card: Card) -> Graph:
     """The formula on inputs whose gaps are filled, and which are clamped if the policy says so."""
     rules = _Rules(card)
-    b = rules.b
-    moved = [rules.value(position) for position in range(graph.n_inputs)]
-    for op, args, values in graph.nodes[graph.n_inputs :]:
-        marked = _marked_level(graph, args, card) if op == "equal" else None
-        if marked:
-            moved.append(rules.indicator(*marked))
-        else:
-            moved.append(b.add(Node(op, tuple(moved[arg] for arg in args), values)))
-    return b.graph(moved[graph.output])
+    return rules.b.graph(rules.rewrite(graph))
 
 
 def veto(card: Card) -> Graph:
@@ -90,6 +83,16 @@ class _Rules:
         self.card = card
         self.columns = card.schema.columns
         self.b = Builder(len(self.columns))
+
+    def rewrite(self, graph: Graph) -> int:
+        moved = [self.value(position) for position in range(graph.n_inputs)]
+        for op, args, values in graph.nodes[graph.n_inputs :]:
+            marked = _marked_level(graph, args, self.card) if op == "equal" else None
+            if marked:
+                moved.append(self.indicator(*marked))
+            else:
+                moved.append(self.b.add(Node(op, tuple([moved[arg] for arg in args]), values)))
+        return moved[graph.output]
 
     def when(self, comparison: str, left: int, right: int, then: int, otherwise: int) -> int:
         return self.b.apply("select", self.b.apply(comparison, left, right), then, otherwise)

@@ -38,7 +38,7 @@ class OnnxModel(Predictor):
     def __init__(
         self, source: StrPath | bytes, *, name: str | None = None, threads: int | None = None
     ) -> None:
-        data = source if isinstance(source, bytes) else _read(source)
+        data = source if isinstance(source, bytes) else read_export(source)
         name = name or ("The ONNX model" if isinstance(source, bytes) else os.fspath(source))
         _require_ours(data, name)
         try:
@@ -63,10 +63,10 @@ class OnnxModel(Predictor):
         result = np.empty((len(X), 1))
         for start in range(0, len(X), self._block_rows):
             block = slice(start, start + self._block_rows)
-            [result[block]] = self.session.run([output], self._feed(X[block]))
+            [result[block]] = self.session.run([output], self.feed(X[block]))
         return result[:, 0]
 
-    def _feed(self, X: Floats) -> dict[str, Any]:
+    def feed(self, X: Floats) -> dict[str, Any]:
         if X.dtype != self._dtype:
             with np.errstate(over="ignore"):
                 X = X.astype(self._dtype)
@@ -85,11 +85,11 @@ def load_predictor(path: StrPath) -> Predictor:
     from gsgp_export.model import load
 
     # An ONNX file opens with its IR version, which is protobuf field 1.
-    is_onnx = Path(path).suffix.lower() == ".onnx" or _read(path, 1) == b"\x08"
+    is_onnx = Path(path).suffix.lower() == ".onnx" or read_export(path, 1) == b"\x08"
     return OnnxModel(path) if is_onnx else load(path)
 
 
-def _read(path: StrPath, size: int = -1) -> bytes:
+def read_export(path: StrPath, size: int = -1) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.read(size)

@@ -1,6 +1,6 @@
 """Rewrite a graph into the few operators that every target has a line for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,7 +20,9 @@ _LARGEST_EXPANDED_POWER = 16
 
 def lower(graph: Graph) -> Graph:
     """The same values from sums, constants and PRIMITIVES alone."""
-    return _rebuilt(_rebuilt(graph, _expanded), _conditional)
+    expanded, moved = _rebuilt(graph.n_inputs, graph.nodes, _expanded)
+    b, moved_again = _rebuilt(graph.n_inputs, expanded.nodes, _conditional)
+    return b.graph(moved_again[moved[graph.output]])
 
 
 def exact_nodes(graph: Graph) -> set[int]:
@@ -32,12 +34,14 @@ def exact_nodes(graph: Graph) -> set[int]:
     return set(reachable(graph.nodes, tested))
 
 
-def _rebuilt(graph: Graph, rule: Callable[[Builder, Node], int]) -> Graph:
-    b = Builder(graph.n_inputs)
-    moved = list(range(graph.n_inputs))
-    for op, args, values in graph.nodes[graph.n_inputs :]:
+def _rebuilt(
+    n_inputs: int, nodes: Sequence[Node], rule: Callable[[Builder, Node], int]
+) -> tuple[Builder, list[int]]:
+    """Each node as the rule remakes it, and where it went."""
+    b, moved = Builder(n_inputs), list(range(n_inputs))
+    for op, args, values in nodes[n_inputs:]:
         moved.append(rule(b, Node(op, tuple([moved[arg] for arg in args]), values)))
-    return b.graph(moved[graph.output])
+    return b, moved
 
 
 def _expanded(b: Builder, node: Node) -> int:
@@ -64,7 +68,7 @@ def _small_power(b: Builder, base: int, exponent: float) -> int | None:
 
 def _conditional(b: Builder, node: Node) -> int:
     op, args, _ = node
-    if args and _all_constant(b, args):
+    if args and b.nodes[args[0]].op == "const" and all(b.nodes[a].op == "const" for a in args):
         with np.errstate(all="ignore"):
             return b.const(node_value(node, [np.array(b.nodes[arg].values) for arg in args])[0])
     if op in ("less", "equal"):
@@ -77,7 +81,3 @@ def _conditional(b: Builder, node: Node) -> int:
     if test.op in CONDITIONALS and test.args[2:] == (b.const(1), b.const(0)):
         return b.apply(test.op, *test.args[:2], *args[1:])
     return b.apply("if_equal", args[0], b.const(0), args[2], args[1])
-
-
-def _all_constant(b: Builder, args: Iterable[int]) -> bool:
-    return all(b.nodes[arg].op == "const" for arg in args)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from gsgp_export import guards
 from gsgp_export.errors import GSGPError
@@ -104,8 +105,9 @@ def _options(model: Model, target: str, given: dict[str, Any]) -> Options:
             f"A {target} export has no option {min(unknown)!r}. "
             f"Its options are on_gap, out_of_range, {', '.join(_OPTIONS[target])}."
         )
+    plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in given.items()}
     try:
-        options = msgspec.convert(given, Options)
+        options = msgspec.convert(plain, Options)
     except msgspec.ValidationError as error:
         raise GSGPError(f"An option of the export is wrong: {error}.") from error
     if options.interval is not None:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -20,7 +20,7 @@ _STAMP_KEY = "gsgp_export.stamp"
 
 _UNITS = {"number": "", "date": "days since 1970-01-01 UTC, ", "time": "hours since midnight, "}
 _ON_GAP = {
-    "fill": "A gap takes the fill value, and a missing or unseen category the mean over categories.",
+    "fill": "A gap takes the fill value, and an unknown category the mean over categories.",
     "nan": "A gap, or a missing or unseen category, gives NaN.",
 }
 _OUT_OF_RANGE = {
@@ -34,10 +34,14 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     dtype: Literal["float64", "float32"] = "float64"
     interval: float | None = None
     numpy: bool = True
-    prefix: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z][A-Za-z0-9_]*\Z")] | None = None
+    prefix: str | None = None
     self_test: bool = False
     named_inputs: bool = False
     flags: bool = False
+
+    def __post_init__(self) -> None:
+        if self.prefix is not None and not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", self.prefix):
+            raise ValueError("a prefix is letters, digits and _, and starts with a letter")
 
 
 class Stamp(msgspec.Struct, frozen=True):

@@ -8,6 +8,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.data.schema import Column, Schema
 from gsgp_export.errors import GSGPError
 from gsgp_export.model import Model
+from gsgp_export.symbolic.probes import typical_rows
 
 SWEEP_STEPS = 25
 
@@ -26,9 +27,11 @@ def ordinary_rows(model: Model) -> Floats:
     rng = np.random.default_rng(0)
     finite, other = [], []
     for draw in range(_DRAWS):
-        X = np.empty((_ORDINARY_ROWS, len(model.schema.columns)))
+        # Another count gives other rows.
+        X = typical_rows(model.schema, _ORDINARY_ROWS + draw)
         for position, column in enumerate(model.schema.columns):
-            X[:, position] = _inside(column, draw, rng)
+            if column.low is None and not column.categories:
+                X[:, position] = _unranged(draw, rng, len(X))
         is_finite = np.isfinite(model.compute(X))
         finite += list(X[is_finite])
         other += list(X[~is_finite])
@@ -79,17 +82,10 @@ def _span(column: Column) -> tuple[float, float]:
     return column.low, column.high
 
 
-def _inside(column: Column, draw: int, rng: np.random.Generator) -> Floats:
-    if column.kind == "category":
-        return rng.integers(len(column.categories), size=_ORDINARY_ROWS).astype(float)
-    if column.low is None or column.high is None:
-        if draw < len(_STANDARD_RANGES):
-            return rng.uniform(*_STANDARD_RANGES[draw], _ORDINARY_ROWS)
-        signs = rng.choice([1, 1, 1, -1], _ORDINARY_ROWS)
-        return signs * 10 ** rng.uniform(-draw / 2, draw / 2, _ORDINARY_ROWS)
-    # Half of the values fall on each side of the median, which suits a skewed input.
-    middle = (column.low + column.high) / 2 if column.fill is None else column.fill
-    return np.interp(rng.random(_ORDINARY_ROWS), (0, 0.5, 1), (column.low, middle, column.high))
+def _unranged(draw: int, rng: np.random.Generator, count: int) -> Floats:
+    if draw < len(_STANDARD_RANGES):
+        return rng.uniform(*_STANDARD_RANGES[draw], count)
+    return rng.choice([1, 1, 1, -1], count) * 10 ** rng.uniform(-draw / 2, draw / 2, count)
 
 
 def _awkward(column: Column, schema: Schema) -> Iterator[float]:

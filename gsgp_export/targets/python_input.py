@@ -68,7 +68,9 @@ def _row(cells: Any) -> list[float]:
 
 def _named_number(name: str, cell: Any) -> float:
     if name in CATEGORIES:
-        return _levels(name).get(cell if cell in CATEGORIES[name] else _level(cell), math.nan)
+        levels = _levels(name)
+        is_exact = isinstance(cell, str) and cell in levels
+        return levels[cell] if is_exact else levels.get(_level(cell), math.nan)
     if _is_number(cell):
         return float(cell)
     text, kind = _fold(cell), _KINDS.get(name, "number")

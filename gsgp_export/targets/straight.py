@@ -78,6 +78,7 @@ def straight(graph: Graph, dialect: Dialect, names: Sequence[str] = ()) -> list[
     """Lines that end by assigning the result to `y`. Guarded inputs are called by their `names`."""
     graph = lower(graph)
     uses = Counter(arg for node in graph.nodes for arg in node.args)
+    filled = _filled_inputs(graph) if names else {}
     writer = _Writer(dialect, names)
     texts = [Text(dialect.input.format(position)) for position in range(graph.n_inputs)]
     for position, node in enumerate(graph.nodes[graph.n_inputs :], graph.n_inputs):
@@ -91,8 +92,20 @@ def straight(graph: Graph, dialect: Dialect, names: Sequence[str] = ()) -> list[
         if uses[position] == 1 and is_short and node.op not in CONDITIONALS:
             texts.append(Text(" ".join(parts), binds))
         else:
-            texts.append(Text(writer.assign(writer.name(node), parts)))
+            texts.append(Text(writer.assign(writer.name(filled.get(position)), parts)))
     return writer.finish([texts[graph.output].code])
+
+
+def _filled_inputs(graph: Graph) -> dict[int, int]:
+    """The column of each node that replaces an input's gap, or gap marker, with a fill value."""
+    passed = {position: position for position in range(graph.n_inputs)}
+    filled = {}
+    for position, (op, args, _) in enumerate(graph.nodes):
+        if op == "if_equal" and args[0] in passed:
+            passed[position] = passed[args[0]]
+            if args[0] == args[1]:
+                filled[position] = passed[position]
+    return filled
 
 
 class _Writer:
@@ -110,14 +123,14 @@ class _Writer:
         parts = terms[:1]
         for start in range(1, len(terms), _TERMS_PER_STATEMENT):
             if len(parts) > 1:
-                parts = [self.assign(self.name(node), parts)]
+                parts = [self.assign(self.name(), parts)]
             parts += terms[start : start + _TERMS_PER_STATEMENT]
         return parts, SUM if len(terms) > 1 else PRODUCT
 
-    def name(self, node: Node) -> str:
+    def name(self, column: int | None = None) -> str:
         """The prefix keeps a column's name clear of every keyword and macro."""
-        column, stem = min(node.args), "t"
-        if node.op in CONDITIONALS and column < len(self.names):
+        stem = "t"
+        if column is not None:
             words = re.findall("[A-Za-z0-9]+", self.names[column][:24])
             stem = "_".join([f"x{column}", *words])
         self._used[stem] += 1

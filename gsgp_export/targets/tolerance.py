@@ -4,8 +4,8 @@ import numpy as np
 
 from gsgp_export.arrays import Bools, Floats
 from gsgp_export.expr.evaluate import node_value, node_values, row_blocks
-from gsgp_export.expr.graph import Graph, reachable
-from gsgp_export.expr.operators import OPERATORS
+from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.layout import feeding_jumps
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
 
@@ -43,21 +43,20 @@ def differences(actual: Floats, expected: Floats) -> Floats:
 
 def unsettled(graph: Graph, X: Floats, allowed: Floats, dtype: str) -> Bools:
     """The rows on which rounding alone moves the formula by what is allowed, as beside a pole."""
-    rng, noise = np.random.default_rng(0), _NOISE_ULPS * float(np.finfo(dtype).eps)
+    rng = np.random.default_rng(0)
     moved = np.zeros(len(X), dtype=bool)
     for block in row_blocks(graph, len(X)):
         plain = node_values(graph.nodes, X[block])
         for _ in range(_NOISE_TRIALS):
-            shaken = _shaken(graph, plain, noise, rng)
+            shaken = _shaken(graph, plain, dtype, rng)
             moved[block] |= differences(shaken, plain[graph.output]) > allowed[block]
     return moved
 
 
-def _shaken(graph: Graph, plain: list[Floats], noise: float, rng: np.random.Generator) -> Floats:
-    """The result with an error in the last digits of each value that targets may round their way."""
-    jumps = [node for node in graph.nodes if node.op in OPERATORS and OPERATORS[node.op].jumps]
-    tested = [arg for node in jumps for arg in (node.args[-1:] if "div" in node.op else node.args)]
-    exact = set(reachable(graph.nodes, tested)) if noise < 1e-10 else set()
+def _shaken(graph: Graph, plain: list[Floats], dtype: str, rng: np.random.Generator) -> Floats:
+    """The result with an error in the last digits of each value that targets may differ on."""
+    exact = feeding_jumps(graph.nodes) if dtype == "float64" else set()
+    noise = _NOISE_ULPS * float(np.finfo(dtype).eps)
     values = list(plain)
     with np.errstate(all="ignore"):
         for position, node in enumerate(graph.nodes):

@@ -7,6 +7,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.errors import GSGPError
 from gsgp_export.files import StrPath
 from gsgp_export.model import Model
+from gsgp_export.onnx_model import read_export
 from gsgp_export.targets.check import Agreement, Check
 from gsgp_export.targets.job import Stamp
 from gsgp_export.targets.run import run_export
@@ -19,14 +20,14 @@ def verify(model: Model, path: StrPath, data: Floats | None = None) -> Agreement
     """
     path = Path(path)
     path = path.with_suffix(".c") if path.suffix == ".h" else path
-    files = {path.name: (content := path.read_bytes())}
+    files = {path.name: (content := read_export(path))}
     stamp = Stamp.find(content, str(path))
     stated = _stated_model(model, stamp, path)
     target = "c" if stamp.options.prefix else "onnx" if content.startswith(b"\x08") else "python"
     if target == "c":
         included = re.search(rb'^#include "([^"/]+)"', content, re.MULTILINE)
         header = path.with_name(included[1].decode()) if included else path.with_suffix(".h")
-        files[header.name] = header.read_bytes()
+        files[header.name] = read_export(header)
     check = Check(stated, stamp.options, data)
     runs = run_export(target, files, check.X, stamp.options)
     if not runs:
@@ -36,10 +37,10 @@ def verify(model: Model, path: StrPath, data: Floats | None = None) -> Agreement
 
 def _stated_model(model: Model, stamp: Stamp, path: Path) -> Model:
     if 1 <= stamp.formula <= len(model.record.formulas):
-        policy = stamp.policy
-        stated = model.pick(stamp.formula).with_policy(policy.on_gap, policy.out_of_range)
-        if stated.card.checksum == stamp.checksum:
-            return stated
+        picked, policy = model.pick(stamp.formula), stamp.policy
+        for stated in (picked, picked.with_policy(policy.on_gap, policy.out_of_range)):
+            if stated.card.checksum == stamp.checksum:
+                return stated
     raise GSGPError(
         f"{path} was exported from another model, whose checksum begins {stamp.checksum[:12]}. "
         "Give that model, or export this one again."

@@ -12,6 +12,19 @@ from gsgp_export.scores import Scores
 
 CALIBRATION = Calibration(tuple(np.linspace(0.01, 1, 99).tolist()), low=-50.0)
 SCORES = Scores(rows=99, rmse=0.625, mae=0.5, r2=0.9, p95_error=0.95, max_error=1.0)
+AWKWARD_NAMES = (
+    "N",
+    "lambda",
+    "double",
+    "a.b",
+    "a_b",
+    "temp_%",
+    "温度",
+    "2nd",
+    "a*/b",
+    "two\nlines",
+)
+AWKWARD_NAMES += ("/*", "what??/", '"""', "end\\", "variable", "t1", "{x}", "NAN", "x[0]", "_gate(")
 WOOD = Column("wood", "category", categories=("ash", "elm", "oak"), frequencies=(0.5, 0.3, 0.2))
 
 
@@ -116,3 +129,17 @@ def every_operator(seed, copies):
         return b.sum((rng.normal(), tamed(apply(name, subtree))) for name in names * copies)
 
     return model_of(build, numbers(6))
+
+
+def law(inputs):
+    """About 100 nodes, each term with constants of its own."""
+    rng = np.random.default_rng(0)
+
+    def build(b):
+        def line():
+            return b.sum([(rng.normal(), rng.integers(inputs))], rng.normal())
+
+        functions = ("exp", "tanh", "sin", "abs") * 2
+        return b.sum((rng.normal(), b.apply("mul", line(), b.apply(f, line()))) for f in functions)
+
+    return model_of(build, numbers(inputs))
