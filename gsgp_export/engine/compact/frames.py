@@ -36,6 +36,10 @@ class Frame(NamedTuple):
         emphasis = np.where(known, whole.emphasis * np.abs(scale), 0.0)
         return replace(whole, target=np.where(known, target, 0.0)).emphasised(emphasis)
 
+    def suits(self, whole: Sample) -> bool:
+        scale = values_of((Term(1.0, self.cofactor),), whole.inputs)
+        return bool(np.isfinite(1 / scale + scale).mean() > 0.9)
+
     def around(self, rest: Form) -> Form:
         return (*self.addend, Term(1.0, (*self.cofactor, Factor("sum", rest))))
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.bounds import Surroundings
 from gsgp_export.engine.compact.form import (
     Factor,
     Form,
     Term,
+    complexity,
     depth,
     features_in,
     sum_at,
@@ -33,6 +35,7 @@ class Point(NamedTuple):
     size: int
     loss: float
     validation_loss: float
+    squares: Floats
 
 
 class Pace(NamedTuple):
@@ -104,7 +107,8 @@ class Grower:
 
     def _note(self, fit: Fit) -> Point:
         size = self._grammar.size(fit.form)
-        point = Point(fit.form, size, fit.loss, self._validator.loss(fit.form))
+        squares = self._validator.squared_errors(fit.form)
+        point = Point(fit.form, size, fit.loss, self._validator.loss(squares), squares)
         if size not in self.points or point.validation_loss < self.points[size].validation_loss:
             self.points[size] = point
         return point
@@ -127,7 +131,7 @@ class Grower:
 
     def _admitted(self, fit: Fit) -> Fit | None:
         form = tidy(fit.form)
-        self._sample.meter.spent += 1e-4 + 2e-6 * len(repr(form)) / 10
+        self._sample.meter.spent += 1e-4 + 1e-5 * complexity(form)
         fits = math.isfinite(fit.loss) and self._grammar.size(form) <= self._max_nodes
         if fits and self._grammar.allows(form) and self._surroundings.is_tame(form):
             return Fit(form, fit.loss)

@@ -54,13 +54,13 @@ class LawSearch:
         return bool(self._hall) and self._hall[0].loss <= self._sample.exact_loss
 
     @property
-    def loss(self) -> float:
-        """The best formula's loss under the user's own weights."""
+    def error(self) -> float:
+        """The best formula's error under the user's own weights, as a share of the spread."""
         if not self._hall:
             return 1.0
         sample = self._plain
         errors = (sample.target - values_of(self._hall[0].form, sample.inputs)) * sample.emphasis
-        return float(errors @ errors)
+        return float(np.linalg.norm(errors))
 
     def is_settled(self, budget: float) -> bool:
         """Exact or down to the noise, and no simpler formula has turned up for a while.
@@ -147,7 +147,7 @@ class LawSearch:
         features, draw = self._features(), self._rng.random()
         if self._lineages > 2 and draw < 0.4 and examples:
             frame = split_frame(examples[self._rng.integers(min(3, len(examples)))], self._rng)
-            if frame is not None and len(frame.features) <= _FEATURES:
+            if frame and len(frame.features) <= _FEATURES and frame.suits(self._plain):
                 return frame
         if len(features) > 1 and (self._lineages == 1 or (self._lineages > 2 and draw < 0.8)):
             return power_frame(self._plain.drawn(_ROWS + 40, self._rng), features)

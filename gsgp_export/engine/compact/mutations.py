@@ -175,7 +175,7 @@ class Mutator:
         return options[self._rng.integers(len(options))]
 
     def _refitted(self, form: Form, path: Path, position: int) -> Form:
-        """One factor dropped, shifted, or given another power or function; the term keeps its size."""
+        """One factor dropped, shifted, or given another power or function, at the same size."""
         rng, term = self._rng, sum_at(form, path)[position]
         j = int(rng.integers(len(term.factors)))
         old = term.factors[j]

@@ -12,8 +12,6 @@ from gsgp_export.engine.folds import validation_folds
 from gsgp_export.engine.problem import Problem
 
 _FOLDS = 10
-# About how many different trees the search can make of one input.
-_SHAPES = 8
 # The degrees of freedom that choosing a nonlinear shape uses up, however clear its effect.
 _SHAPE_FREEDOM = 1.0
 
@@ -22,7 +20,7 @@ class Validator:
     def __init__(self, problem: Problem, sample: Sample, rng: np.random.Generator) -> None:
         self.sample = sample
         order = None if problem.order is None else problem.order[sample.rows]
-        folds = validation_folds(problem.units[sample.rows], order, _FOLDS, rng)
+        self.folds = folds = validation_folds(problem.units[sample.rows], order, _FOLDS, rng)
         self._fitted = np.zeros((len(folds), len(sample)))
         self._fold = np.full(len(sample), -1)
         for k, (fit, check) in enumerate(folds):
@@ -30,10 +28,14 @@ class Validator:
         # The rows of the sample on which errors are measured.
         self.checked: Ints = np.flatnonzero(self._fold >= 0) if folds else np.arange(len(sample))
         # What the best of many useless trees removes from the loss, in units of a row's noise.
-        self.chance = 2 * math.log(_SHAPES * max(1, len(sample.varying)))
+        # Trees read one input or two, in a few shapes.
+        self._chance = 2 * math.log(5 * max(1, len(sample.varying)) ** 1.5)
+        # A target with few values can be hit exactly by chance, so one row proves only so much.
+        levels = len(np.unique(sample.target))
+        self._most_surprise = 2 * math.log(levels + 1) if levels < sample.units else math.inf
 
-    def loss(self, form: Form) -> float:
-        squares = self.squared_errors(form)
+    def loss(self, squares: Floats) -> float:
+        """The share of the variance that these squared errors leave."""
         loss = float(squares.mean()) * len(self.sample)
         return loss if math.isfinite(loss) else math.inf
 
@@ -63,7 +65,8 @@ class Validator:
         much as it seemed to help. The doubt fades as the gain grows past that.
         """
         sample, residuals = self.sample, tangent.residuals
-        noise = tangent.loss / max(sample.units - len(tangent.basis), 0.5) + 1e-40
+        freedom = max(sample.units - len(tangent.basis), 0.5)
+        loss = max(tangent.loss, 1e-40)
         siblings: dict[Path, list[int]] = {}
         for k, slot in enumerate(tangent.program.slots):
             if slot.factor is None:
@@ -76,13 +79,13 @@ class Validator:
                 continue
             parts = _own_parts(tangent.jacobian[members], tangent.program.start[members])[trees]
             gains = np.sort(parts * (parts + 2 * residuals), axis=1)
-            clarity = (
-                gains[:, : -min(2, len(sample) // 8) or None].sum(axis=1) / noise / self.chance
-            )
+            solid = gains[:, : -min(2, len(sample) // 8) or None].sum(axis=1)
+            surprise = np.minimum(np.log1p(np.maximum(solid, 0) / loss), self._most_surprise)
+            clarity = freedom * surprise / self._chance
             doubt = np.exp(np.minimum(0, 1 - clarity))
             luck += 2 * float(np.maximum(gains.sum(axis=1), 0) @ doubt)
         shapes = sum(len(members) - 1 or 1 for path, members in siblings.items() if path)
-        return luck + 2 * _SHAPE_FREEDOM * shapes * noise
+        return luck + 2 * _SHAPE_FREEDOM * shapes * loss / freedom
 
 
 def _own_parts(rows: Floats, weights: Floats) -> Floats:
