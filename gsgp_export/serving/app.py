@@ -199,13 +199,15 @@ async def _no_route(scope: Scope, receive: Receive) -> Response:
 
 
 def _failure(error: Exception) -> Response:
+    # The frames hold the body, in a cycle that would keep it until the next full collection.
+    frames, error.__traceback__ = error.__traceback__, None
     if isinstance(error, Refusal):
         return _json({"error": str(error)}, error.status, error.headers)
     if isinstance(error, GSGPError):
         return _json({"error": str(error)}, 422)
     # The exception's message could quote the request, so only its type and place are logged.
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    _log.error("A request failed with %s:\n%s", type(error).__name__, frames)
+    place = "".join(traceback.format_tb(frames))
+    _log.error("A request failed with %s:\n%s", type(error).__name__, place)
     return _json({"error": "The server failed. Its log says where."}, 500)
 
 

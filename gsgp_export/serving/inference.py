@@ -72,7 +72,7 @@ def model_metadata(version: Version) -> dict[str, Any]:
 
 def read_infer(call: Call, body: bytes) -> Job:
     split = _json_length(call, body)
-    call.limits.check_containers(text := body[:split])
+    call.limits.check_json(text := body[:split], len(call.version.schema.columns))
     request = parse(text, _REQUEST, _EXPECTED)
     parameters = request.parameters or _NO_PARAMETERS
     wanted = _wanted_outputs(request.outputs, parameters)

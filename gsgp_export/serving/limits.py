@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gsgp_export.errors import GSGPError
 
-MEGABYTE = 1 << 20
+_SLACK = 10_000
 
 
 class Refusal(GSGPError):
@@ -27,7 +27,7 @@ class RequestLimits:
 
     @property
     def max_body_bytes(self) -> int:
-        return int(self.max_body_mb * MEGABYTE)
+        return int(self.max_body_mb * 2**20)
 
     def check_body(self, size: int) -> None:
         if size > self.max_body_bytes:
@@ -42,12 +42,20 @@ class RequestLimits:
                 f"The rows are over the limit of {self.max_rows:,}. Send smaller batches.",
             )
 
-    def check_containers(self, body: bytes) -> None:
-        """Turns away far too many rows before parsing them has cost time and memory."""
-        most = 2 * self.max_rows + 10_000
-        if len(body) > most and body.count(b"{") + body.count(b"[") > most:
+    def check_json(self, body: bytes, inputs: int) -> None:
+        """Turns away what is far over the row limit, before parsing has cost time and memory."""
+        if len(body) > _SLACK:
+            self._check_count(body, b"{[", 2, "arrays and objects")
+            self._check_count(body, b",", inputs + 10, "values")
+
+    def check_csv(self, body: bytes) -> None:
+        self._check_count(body, b"\r\n", 4, "line ends")
+
+    def _check_count(self, body: bytes, marks: bytes, per_row: int, what: str) -> None:
+        most = per_row * self.max_rows + _SLACK
+        if len(body) > most and sum(map(body.count, marks)) > most:
             raise Refusal(
                 413,
-                f"The JSON holds more arrays and objects than the limit of {self.max_rows:,} rows "
-                "calls for. Send smaller batches.",
+                f"The body holds over {most:,} {what}, which is more than the limit of "
+                f"{self.max_rows:,} rows calls for. Send smaller batches.",
             )

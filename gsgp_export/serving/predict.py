@@ -15,9 +15,11 @@ from gsgp_export.data.columns import input_positions
 from gsgp_export.data.encode import encode
 from gsgp_export.data.read import open_inputs
 from gsgp_export.data.schema import Schema
+from gsgp_export.data.table import MAX_COLUMNS
 from gsgp_export.data.text import quote
 from gsgp_export.errors import GSGPError
 from gsgp_export.serving.call import Call, Job
+from gsgp_export.serving.limits import Refusal
 from gsgp_export.serving.parsing import json_bytes, parse
 from gsgp_export.serving.version import Answer, Version
 
@@ -55,6 +57,7 @@ def _reply(version: Version, notes: list[str], answer: Answer) -> Response:
 
 def _read_csv(call: Call, body: bytes) -> tuple[Floats, list[str]]:
     """The rows, and the reader's notes on what it skipped or assumed."""
+    call.limits.check_csv(body)
     blocks, count = [], 0
     with open_inputs(body, call.version.schema) as matched:
         if matched.names != matched.table.names:
@@ -69,11 +72,13 @@ def _read_csv(call: Call, body: bytes) -> tuple[Floats, list[str]]:
 
 def _read_json(call: Call, body: bytes) -> tuple[Floats, float | None]:
     schema = call.version.schema
-    call.limits.check_containers(body)
+    call.limits.check_json(body, len(schema.columns))
     if plain := _read_plain_numbers(call, body):
         return plain
     request = parse(body, _ANY_ROWS, _EXPECTED)
     call.limits.check_rows(len(request.rows))
+    if max(map(len, request.rows), default=0) > MAX_COLUMNS:
+        raise Refusal(413, f"A row is over the limit of {MAX_COLUMNS:,} columns.")
     by_position = bool(request.rows) and isinstance(request.rows[0], list)
     if by_position:
         call.version.check_positions()

@@ -1,7 +1,9 @@
 import asyncio
+import gc
 import gzip
 import json
 import threading
+import tracemalloc
 
 import httpx
 import pytest
@@ -24,16 +26,45 @@ FOUR_ROWS = {"name": "X", "shape": [4, 2], "datatype": "FP64", "data": [1] * 8}
         ("/predict", "speed,load\n" + "3,2\n" * 4, {"content-type": "text/csv"}, "limit of 3"),
         ("/predict", "speed,load\r" + "3,2\r" * 99, {"content-type": "text/csv"}, "limit of 3"),
         ("/v2/models/best/infer", json.dumps({"inputs": [FOUR_ROWS]}), {}, "limit of 3"),
+        ("/predict", '{"rows": [[' + "1," * 20_000, {}, "limit of 3"),
+        ("/predict", "speed,load\n3,2" + "\n" * 20_000, {"content-type": "text/csv"}, "limit of 3"),
         ("/predict", " " * 200_000, {}, "0.1 MB"),
         ("/predict", [b" " * 100_000] * 2, {}, "0.1 MB"),
         ("/predict", gzip.compress(bytes(10_000_000)), {"content-encoding": "gzip"}, "0.1 MB"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_too_much_is_refused(serve, path, body, headers, cause):
     reply = serve(limits=SMALL).post(path, content=body, headers=headers)
     assert reply.status_code == 413
     assert cause in reply.json()["error"]
+
+
+def test_too_wide_a_row_is_refused(serve):
+    reply = serve().post("/predict", json={"rows": [dict.fromkeys(map(str, range(100_001)))]})
+    assert reply.status_code == 413
+    assert "100,000 columns" in reply.json()["error"]
+
+
+def test_a_refused_body_is_freed_without_the_garbage_collector(serve):
+    async def scenario(client):
+        before = tracemalloc.get_traced_memory()[0]
+        for _ in range(10):
+            assert (await client.post("/predict", content=chunks())).status_code == 400
+        assert tracemalloc.get_traced_memory()[0] - before < 3 * len(chunk)
+
+    async def chunks():
+        yield chunk
+        yield b"{"
+
+    app, chunk = serve().app, b" " * 1_000_000
+    gc.disable()
+    tracemalloc.start()
+    try:
+        concurrently(app, scenario)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_the_limit_itself_is_allowed(serve):
