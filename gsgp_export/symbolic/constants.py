@@ -8,13 +8,14 @@ _COMMON_DENOMINATOR = math.lcm(*_DENOMINATORS)
 _PI_POWERS = (1, -1, 2, -2, 0.5, -0.5)
 # A few units in the last place: 2*pi/3 depends on the order in which it was multiplied.
 _ROUNDING = 1e-15
+_SHORT_DIGITS = 7
 
 
 class Spelling(NamedTuple):
     """`numerator / denominator * pi**pi_power`."""
 
     numerator: float
-    denominator: int = 1
+    denominator: float = 1
     pi_power: float = 0
 
 
@@ -24,7 +25,17 @@ def spell(value: float) -> Spelling:
     for power in _PI_POWERS:
         if fraction := _near_fraction(value / math.pi**power):
             return Spelling(*fraction, power)
+    if not is_short(value) and abs(value) > 1e-300:
+        # x/9.81 is held as 0.1019367991845056*x.
+        inverse = float(f"{1 / value:.{_SHORT_DIGITS}g}")
+        if math.isclose(inverse * value, 1, rel_tol=_ROUNDING):
+            return Spelling(1, inverse)
     return Spelling(value)
+
+
+def is_short(value: float) -> bool:
+    """Whether it has so few digits that it was typed or chosen, not fitted."""
+    return math.isclose(float(f"{value:.{_SHORT_DIGITS}g}"), value, rel_tol=_ROUNDING)
 
 
 def simple_fraction(value: float) -> tuple[int, int] | None:

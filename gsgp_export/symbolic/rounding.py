@@ -9,7 +9,7 @@ from gsgp_export.data.schema import Schema
 from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.expr.graph import Graph, Node
 from gsgp_export.expr.layout import feeding_jumps
-from gsgp_export.symbolic.constants import spell
+from gsgp_export.symbolic.constants import is_short, spell
 from gsgp_export.symbolic.probes import finite_spread, typical_rows
 
 # The share of the target's spread by which rounding may move a prediction.
@@ -47,15 +47,13 @@ def round_constants(graph: Graph, schema: Schema) -> Graph:
 
 
 def _roundable(graph: Graph) -> list[_Slot]:
-    """Every constant but thresholds, fractions, multiples of pi and short whole numbers."""
+    """Every constant but thresholds, fractions, multiples of pi and those that are short already."""
     thresholds = feeding_jumps(graph.nodes)
     return [
         (position, index)
         for position, node in enumerate(graph.nodes)
         for index, value in enumerate(node.values)
-        if position not in thresholds
-        and not (value % 1 == 0 and abs(value) < 1e6)
-        and spell(value)[1:] == (1, 0)
+        if position not in thresholds and not is_short(value) and spell(value)[1:] == (1, 0)
     ]
 
 

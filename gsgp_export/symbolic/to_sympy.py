@@ -30,7 +30,7 @@ from gsgp_export.symbolic.definitions import (
 Definitions = list[tuple[sympy.Symbol, sympy.Expr]]
 
 # Operators that are one sympy function.
-FUNCTIONS: dict[str, Any] = {
+_FUNCTIONS: dict[str, Any] = {
     "abs": sympy.Abs,
     "cos": sympy.cos,
     "exp": sympy.exp,
@@ -38,7 +38,6 @@ FUNCTIONS: dict[str, Any] = {
     "log": sympy.log,
     "max": sympy.Max,
     "min": sympy.Min,
-    "pow": sympy.Pow,
     "sin": sympy.sin,
     "tan": sympy.tan,
     "tanh": sympy.tanh,
@@ -76,7 +75,7 @@ class gplearn_log(_Protected):
     nargs = 1
 
 
-FUNCTIONS |= {function.__name__: function for function in _Protected.__subclasses__()}
+_FUNCTIONS |= {function.__name__: function for function in _Protected.__subclasses__()}
 
 
 def input_symbols(schema: Schema) -> tuple[sympy.Symbol, ...]:
@@ -149,7 +148,7 @@ class _Sympy:
     def call(self, op: str, args: Sequence[sympy.Expr]) -> sympy.Expr:
         if op in _COMPOUND:
             return _COMPOUND[op](*args)
-        return FUNCTIONS[op](*args, evaluate=False)
+        return _FUNCTIONS[op](*args, evaluate=False)
 
 
 def _add(*terms: sympy.Expr) -> sympy.Expr:
@@ -157,6 +156,9 @@ def _add(*terms: sympy.Expr) -> sympy.Expr:
 
 
 def _mul(*factors: sympy.Expr) -> sympy.Expr:
+    # The printers fail on a NaN coefficient or exponent.
+    if factors[0] is sympy.nan:
+        return sympy.nan
     if len(factors) == 2 and _is_rebuilt_in_print(*factors):
         factors = factors[::-1]
     return sympy.Mul(*factors, evaluate=False)
@@ -167,11 +169,11 @@ def _is_rebuilt_in_print(first: sympy.Expr, second: sympy.Expr) -> bool:
     if not (first.is_Number and first.is_extended_negative) or first == -1:
         return False
     base = second.base if second.is_Pow else second
-    return bool(base.is_Mul or base.is_Pow or isinstance(base, sympy.exp) or base.is_Number)
+    return isinstance(base, sympy.Mul | sympy.Pow | sympy.exp | sympy.Number | sympy.Piecewise)
 
 
 def _power(base: sympy.Expr, exponent: Any) -> sympy.Expr:
-    return sympy.Pow(base, exponent, evaluate=False)
+    return sympy.nan if exponent is sympy.nan else sympy.Pow(base, exponent, evaluate=False)
 
 
 def _gate(u: sympy.Expr) -> sympy.Expr:
@@ -191,6 +193,7 @@ def _choice(relation: Any, left: Any, right: Any, then: Any, otherwise: Any) -> 
 
 
 _COMPOUND: dict[str, Callable[..., sympy.Expr]] = {
+    "pow": _power,
     "gate": _gate,
     "sigmoid": _sigmoid,
     "less": lambda x, y: _choice(sympy.Lt, x, y, 1, 0),

@@ -1,0 +1,61 @@
+"""Picking an equation from the CSV file that PySR writes."""
+
+import math
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from gsgp_export.errors import GSGPError
+
+# The equation comes last, so its commas need no quotes. Early versions separated with bars.
+_HEADER = re.compile(r"\W*complexity\W+(?:loss|mse)\W+equation[^\w]*", re.IGNORECASE)
+_ROW = re.compile(r"\s*([0-9]{1,9})[,|]\s*([0-9]+\.?[0-9]*(?:[eEf][-+]?[0-9]+)?|Inf|NaN)[,|](.*)")
+# PySR's default choice looks at the equations within this factor of the least loss.
+_NEAR_BEST = 1.5
+
+
+class Row(NamedTuple):
+    complexity: int
+    loss: float
+    equation: str
+
+
+def read_rows(text: str) -> list[Row]:
+    """The rows of a whole file or of pasted lines; none where the text is a bare equation."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    has_header = bool(lines and _HEADER.fullmatch(lines[0]))
+    matches = [_ROW.fullmatch(line) for line in lines[has_header:]]
+    if not has_header and not any(matches):
+        return []
+    if not matches or not all(matches):
+        raise GSGPError(
+            "Every row of a hall of fame is a complexity, a loss and an equation, and there is at "
+            "least one. Give the file as PySR wrote it, or just the equation."
+        )
+    return sorted(_row(match) for match in matches if match)
+
+
+def choose_row(rows: list[Row], complexity: int | None) -> Row:
+    """By default as PySR does: of the rows near the least loss, the one that gains most on the
+    row before it."""
+    if complexity is not None:
+        for row in rows:
+            if row.complexity == complexity:
+                return row
+        offered = ", ".join(str(row.complexity) for row in rows[:100]) or "a bare equation"
+        raise GSGPError(f"No row has complexity {complexity}. There is only: {offered}.")
+    scores = [0.0, *(_gain(before, row) for before, row in pairwise(rows))]
+    limit = _NEAR_BEST * min(row.loss for row in rows)
+    near = [position for position, row in enumerate(rows) if row.loss <= limit]
+    return rows[max(near, key=scores.__getitem__)]
+
+
+def _row(match: re.Match[str]) -> Row:
+    loss = math.inf if match[2] in ("Inf", "NaN") else float(match[2].replace("f", "e"))
+    return Row(int(match[1]), loss, match[3].strip().strip('"'))
+
+
+def _gain(before: Row, row: Row) -> float:
+    if row.loss == 0 or before.loss == 0:
+        return math.inf if before.loss > 0 else 0.0
+    return (math.log(before.loss) - math.log(row.loss)) / max(row.complexity - before.complexity, 1)

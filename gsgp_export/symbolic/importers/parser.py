@@ -1,0 +1,183 @@
+"""Formula text is parsed with two stacks. It is never evaluated, and nothing recurses."""
+
+import math
+from typing import NamedTuple, NoReturn
+
+from gsgp_export.data.text import quote
+from gsgp_export.errors import GSGPError
+from gsgp_export.symbolic.importers.dialects import CONSTANTS, Dialect
+from gsgp_export.symbolic.importers.syntax import Step, Syntax
+from gsgp_export.symbolic.importers.tokens import Token, mistake, tokenize
+
+MAX_DEPTH = 5_000
+
+_COMPARISON = 4
+_PRECEDENCE = {
+    **{"|": 1, "&": 2, "unary ~": 3},
+    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARISON),
+    **{"+": 5, "-": 5, "*": 6, "/": 6, "unary -": 7, "**": 8},
+}
+_NAMES = ("name", "quoted")
+
+
+class _Open(NamedTuple):
+    """An operator that waits for its right side, or a bracket that waits to be closed."""
+
+    token: Token
+    # The operator, or for a bracket the function in front of it, if any.
+    name: str
+    # For a bracket, the number of operands when it was opened.
+    height: int | None = None
+
+
+def parse(text: str, dialect: Dialect) -> Syntax:
+    """One expression, or lines of `name = expression` of which the last is the result."""
+    return _Parser(text, dialect).run()
+
+
+class _Parser:
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self._text = text
+        self._tokens = tokenize(text)[::-1]
+        self._syntax = Syntax(dialect)
+        self._operands: list[int] = []
+        self._pending: list[_Open] = []
+        self._depth = 0
+        # Inputs and definitions by name.
+        self._known: dict[str, int] = {}
+        # Lines whose value nothing has used yet, by name.
+        self._unused: dict[str | int, Token] = {}
+
+    def run(self) -> Syntax:
+        while self._peek(skip_lines=True).kind != "end":
+            self._line()
+        if not self._unused:
+            raise GSGPError("The formula is empty. Give one such as '2*x + sin(y)'.")
+        if len(self._unused) > 1:
+            remedy = "To carry a formula on to the next line, indent that line."
+            self._fail(next(iter(self._unused.values())), "nothing uses this line", remedy)
+        return self._syntax
+
+    def _line(self) -> None:
+        first, name = self._peek(), None
+        if first.kind in _NAMES and self._tokens[-2].kind == "=":
+            name = first.text
+            del self._tokens[-2:]
+        self._operand()
+        while self._operator():
+            self._operand()
+        self._syntax.result, self._syntax.target = self._operands.pop(), name
+        if name in self._known:
+            self._fail(first, f"{quote(name)} is already in use", "Give the result another name.")
+        self._unused[first.start if name is None else name] = first
+        if name is not None:
+            self._known[name] = self._syntax.result
+
+    def _operand(self) -> None:
+        """Read signs and opening brackets up to and including the next value."""
+        while True:
+            token = self._take(skip_lines=True)
+            if token.kind in ("-", "~"):
+                self._push(_Open(token, f"unary {token.kind}"))
+            elif token.kind == "(" or (token.kind == "name" and self._peek().kind == "("):
+                name = "" if token.kind == "(" else token.text
+                token = self._take() if name else token
+                self._push(_Open(token, name, len(self._operands)))
+                self._depth += 1
+            elif token.kind != "+":
+                return self._operands.append(self._value(token))
+
+    def _value(self, token: Token) -> int:
+        kind, text, _ = token
+        if kind == "number":
+            if math.isinf(value := float(text.replace("f", "e"))):
+                self._fail(token, "the number is too large", "The limit is 1.8e308.")
+            return self._syntax.number(value)
+        if kind == "label":
+            return self._syntax.add(Step("label", text))
+        if kind not in _NAMES:
+            self._fail(token, "a value is missing", "Put a number or a name there.")
+        if kind == "name" and text not in self._known:
+            if text in CONSTANTS:
+                return self._syntax.number(CONSTANTS[text])
+            if text in ("nan", "NaN"):
+                return self._syntax.call("nan")
+            if text in ("inf", "Inf", "oo", "zoo"):
+                self._fail(token, "a formula cannot hold infinity", "Use a finite number.")
+        self._unused.pop(text, None)
+        if text not in self._known:
+            self._known[text] = self._syntax.variable(text)
+        return self._known[text]
+
+    def _operator(self) -> bool:
+        """Read closing brackets and the next operator or comma. False at the end of the line."""
+        while (token := self._peek(skip_lines=self._depth > 0)).kind == ")":
+            self._close(self._take())
+        if token.kind in ("newline", "end"):
+            self._reduce(0)
+            if self._pending:
+                self._fail(self._pending[-1].token, "this bracket is never closed", "Add a ')'.")
+            return False
+        self._take()
+        if token.kind == "," and self._depth:
+            self._reduce(0)
+        elif token.kind in _PRECEDENCE:
+            self._binary(token)
+        elif token.kind in (",", "="):
+            remedy = "Write decimals with a point, and compare with '=='."
+            self._fail(token, f"'{token.kind}' is out of place", remedy)
+        else:
+            remedy = "Write a product with '*', and a name with spaces in `backticks`."
+            self._fail(token, "an operator is missing", remedy)
+        return True
+
+    def _binary(self, token: Token) -> None:
+        precedence = _PRECEDENCE[token.kind]
+        self._reduce(precedence + 1)
+        if precedence == _COMPARISON == self._top_precedence():
+            self._fail(token, "comparisons cannot be chained", "Write (a < b) & (b < c).")
+        if token.kind != "**":
+            self._reduce(precedence)
+        self._push(_Open(token, token.kind))
+
+    def _close(self, token: Token) -> None:
+        self._reduce(0)
+        if not self._pending:
+            self._fail(token, "this bracket was never opened", "Remove it.")
+        _, name, height = self._pending.pop()
+        self._depth -= 1
+        args = tuple(self._operands[height:])
+        if name or len(args) > 1:
+            self._operands[height:] = [
+                self._syntax.add(Step("call" if name else "tuple", name, args))
+            ]
+
+    def _reduce(self, least: int) -> None:
+        """Apply the waiting operators that bind at least this tightly."""
+        while self._top_precedence() >= least:
+            name = self._pending.pop().name
+            count = 1 if name.startswith("unary") else 2
+            self._operands[-count:] = [self._syntax.call(name, *self._operands[-count:])]
+
+    def _top_precedence(self) -> int:
+        is_operator = self._pending and self._pending[-1].height is None
+        return _PRECEDENCE[self._pending[-1].name] if is_operator else -1
+
+    def _push(self, waiting: _Open) -> None:
+        self._pending.append(waiting)
+        # A bracket can have an operator of each precedence waiting in front of it.
+        if self._depth >= MAX_DEPTH or len(self._pending) > MAX_DEPTH * 4:
+            remedy = "Write its inner parts as definitions, on lines of their own."
+            self._fail(waiting.token, f"it is nested more than {MAX_DEPTH:,} deep", remedy)
+
+    def _peek(self, skip_lines: bool = False) -> Token:
+        while skip_lines and self._tokens[-1].kind == "newline":
+            self._tokens.pop()
+        return self._tokens[-1]
+
+    def _take(self, skip_lines: bool = False) -> Token:
+        self._peek(skip_lines)
+        return self._tokens.pop()
+
+    def _fail(self, token: Token, problem: str, remedy: str) -> NoReturn:
+        raise mistake(self._text, token.start, problem, remedy)

@@ -1,0 +1,48 @@
+"""The form that every importer produces: a flat list of steps, in the source's own words."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from gsgp_export.symbolic.importers.dialects import Dialect
+
+
+class Step(NamedTuple):
+    # A "label" is a category in quotes; a "tuple" is one case of a Piecewise.
+    kind: Literal["number", "variable", "label", "tuple", "call"]
+    name: str = ""
+    args: tuple[int, ...] = ()
+    value: float = 0.0
+
+
+@dataclass
+class Syntax:
+    """Arguments are earlier steps."""
+
+    dialect: Dialect
+    steps: list[Step] = field(default_factory=list)
+    result: int = -1
+    # The left side, where the formula was written as an equation.
+    target: str | None = None
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(step.name for step in self.steps if step.kind == "variable"))
+
+    def add(self, step: Step) -> int:
+        self.steps.append(step)
+        return len(self.steps) - 1
+
+    def number(self, value: float) -> int:
+        return self.add(Step("number", value=float(value)))
+
+    def variable(self, name: str) -> int:
+        return self.add(Step("variable", name))
+
+    def call(self, name: str, *args: int) -> int:
+        return self.add(Step("call", name, args))
+
+    def rename(self, names: dict[str, str]) -> None:
+        self.steps = [
+            step._replace(name=names[step.name]) if step.kind == "variable" else step
+            for step in self.steps
+        ]

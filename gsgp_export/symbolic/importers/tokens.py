@@ -1,0 +1,73 @@
+"""Splitting formula text into tokens."""
+
+import re
+from typing import NamedTuple
+
+from gsgp_export.data.text import quote
+from gsgp_export.errors import GSGPError
+
+MAX_LENGTH = 4_000_000
+
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_TOKEN = re.compile(
+    rf"""
+    (?P<newline>\n(?![ \t])|;)              # an indented line carries on the one above
+    | (?P<space>[^\S\n]+|\n|\ufeff|\#[^\n]*)
+    | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEf][-+]?[0-9]+)?)    # Julia writes 1.5f0
+    | Symbol\((?P<symbol>{_STRING})\)
+    | (?:(?:np|numpy|math|sp|sympy)\.)?(?P<name>[^\W\d](?:(?![²³])\w)*+)
+    | `(?P<quoted>(?:[^`\n]|``)++)`
+    | (?P<label>{_STRING})
+    | (?P<sign>\*\*|[<>=!]=|[-+*/^<>=&|~(),\u2212\u00d7\u00b7])
+    | (?P<other>.)
+    """,
+    re.VERBOSE,
+)
+_SPELLINGS = {"^": "**", "\u2212": "-", "\u00d7": "*", "\u00b7": "*"}
+_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4}|.)")
+
+
+class Token(NamedTuple):
+    # A sign is its own kind. "quoted" is a name that cannot be a function or a constant.
+    kind: str
+    text: str
+    start: int
+
+
+def check_length(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise GSGPError(
+            f"The formula is longer than the limit of {MAX_LENGTH:,} characters. "
+            "Write its repeated parts once, as definitions on lines of their own."
+        )
+
+
+def tokenize(text: str) -> list[Token]:
+    tokens = []
+    for match in _TOKEN.finditer(text):
+        kind = str(match.lastgroup)
+        word = match[kind]
+        if kind == "other":
+            problem = f"{word!r} has no meaning here"
+            raise mistake(text, match.start(), problem, "Put a name that holds it in `backticks`.")
+        if kind == "sign":
+            kind = _SPELLINGS.get(word, word)
+        elif kind == "quoted":
+            word = word.replace("``", "`")
+        elif kind in ("symbol", "label"):
+            kind, word = kind.replace("symbol", "quoted"), _ESCAPE.sub(_unescape, word[1:-1])
+        if kind != "space":
+            tokens.append(Token(kind, word, match.start()))
+    return [*tokens, Token("end", "", len(text))]
+
+
+def mistake(text: str, start: int, problem: str, remedy: str) -> GSGPError:
+    line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
+    place = f"line {line}, character {column}" if "\n" in text.strip() else f"character {column}"
+    near = quote(text[max(start - 15, 0) : start + 15])
+    return GSGPError(f"Cannot read the formula at {place}, near {near}: {problem}. {remedy}")
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    return chr(int(code[1:], 16)) if len(code) > 1 else {"n": "\n", "t": "\t"}.get(code, code)
