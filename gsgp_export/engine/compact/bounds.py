@@ -5,7 +5,15 @@ import math
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats
-from gsgp_export.engine.compact.form import Factor, Form, Term, features_in, map_sums, values_of
+from gsgp_export.engine.compact.form import (
+    Factor,
+    Form,
+    Term,
+    factors_in,
+    features_in,
+    map_sums,
+    values_of,
+)
 from gsgp_export.engine.compact.sample import Sample
 
 Interval = tuple[float, float]
@@ -15,7 +23,7 @@ _MARGIN = 0.15
 # How far the outputs may then pass the target's range, as a multiple of it.
 _OVERSHOOT = 1.5
 _PROBES = 192
-_BOXES = 200
+_BOXES = 2000
 
 
 class _Undefined(ArithmeticError):
@@ -45,16 +53,21 @@ def has_pole(form: Form, low: Floats, high: Floats) -> bool:
     if not np.isfinite(values_of(form, points)).all():
         return True
     rootless = map_sums(form, lambda terms: tuple(map(_without_roots, terms)))
-    boxes = [(low, high, 0)]
+    risky = (factor for factor in factors_in(rootless) if factor.power < 0 or factor.kind == "log")
+    return not all(_is_defined_in_parts((Term(1.0, (factor,)),), low, high) for factor in risky)
+
+
+def _is_defined_in_parts(form: Form, low: Floats, high: Floats) -> bool:
+    used, boxes = features_in(form), [(low, high, 0)]
     for _ in range(_BOXES):
         a, b, splits = boxes.pop()
-        if not is_defined(rootless, a, b):
-            middle = np.arange(len(a)) == used[splits % len(used)]
-            boxes.append((a, np.where(middle, (a + b) / 2, b), splits + 1))
-            boxes.append((np.where(middle, (a + b) / 2, a), b, splits + 1))
+        if not is_defined(form, a, b):
+            halved = np.arange(len(a)) == used[splits % len(used)]
+            boxes.append((a, np.where(halved, (a + b) / 2, b), splits + 1))
+            boxes.append((np.where(halved, (a + b) / 2, a), b, splits + 1))
         if not boxes:
-            return False
-    return True
+            return True
+    return False
 
 
 def _without_roots(term: Term) -> Term:

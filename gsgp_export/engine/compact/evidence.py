@@ -41,6 +41,8 @@ class Evidence:
             share = ample * (0.3 if min(self.error, law_error) < 0.9 else 0.1)
         else:
             return PROBE_WORK if self.error < 0.3 else 0.0
+        if law_error > 2 * self.error:
+            share = min(share, 0.35)
         return max(PROBE_WORK, share * FULL_WORK)
 
     @cached_property

@@ -8,12 +8,14 @@ cost, and each tier keeps its cheapest members; a little noise in the costs vari
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import combinations, combinations_with_replacement
+from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from gsgp_export.arrays import Floats, Ints
+from gsgp_export.engine.compact.atoms import atoms_of
 from gsgp_export.engine.compact.form import (
     Factor,
     Form,
@@ -24,7 +26,7 @@ from gsgp_export.engine.compact.form import (
     values_of,
     variable,
 )
-from gsgp_export.engine.compact.motifs import functions_in, groups_in, powers_of
+from gsgp_export.engine.compact.motifs import functions_in, groups_in, powers_of, products_in
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.shelf import Shelf, joined, shelf_of
 from gsgp_export.engine.compact.trees import Grammar
@@ -93,7 +95,13 @@ class Library:
         monomials = joined([self._monomials(size // 5), series])
         self.monomials = monomials.take(self._cheapest(monomials.costs, len(monomials)))
         familiar = functions_in(examples)
-        mixed = self.products_of(self.monomials.first(300), self._factors(familiar), size // 5)
+        atoms = self._shelf(atoms_of(sample, features, familiar, rng))
+        known = self._shelf([((Term(1.0, product),), 1.5) for product in products_in(examples)])
+        simplest = atoms.take(self._cheapest(atoms.costs, 10))
+        partners = joined(
+            [self.monomials.first(300), known, replace(simplest, costs=simplest.costs + 1)]
+        )
+        mixed = self.products_of(partners, atoms, size // 5)
         self.products = joined([self.monomials, mixed])
         count = size // 40
         arguments = [
@@ -103,12 +111,9 @@ class Library:
             self._binomials(count),
         ]
         self.curves = self.curves_of(joined(arguments), size * 3 // 5, fitted=True)
-        products = Shelf(self.products.columns, self.products.costs, self._unit_product)
-        self.everything = joined([products, self.curves])
+        self.everything = joined([self.products.normalised(), self.curves])
+        self.functions = joined([atoms.normalised(), self.curves.first(3000)])
         sample.meter.spent += 2e-3 + 2e-8 * self.everything.values.size
-
-    def _unit_product(self, position: int) -> Form:
-        return self.products.tree(position, 1.0)
 
     def _cheapest(self, costs: Floats, count: int) -> Ints:
         """Flat positions of about the `count` lowest finite costs, cheapest first."""
@@ -161,46 +166,6 @@ class Library:
         terms = [Term(1.0, tuple(variable(*pair) for pair in group.items())) for group in groups]
         return shelf_of([((term,), complexity((term,)) - 2) for term in terms], self._sample)
 
-    def _factors(self, familiar: list[Factor]) -> Shelf:
-        """Functions of one input, and of the sum or difference of two."""
-        factors = []
-        for feature in self.features:
-            u, inputs = (Term(1.0, (variable(feature),)),), self._sample.inputs[feature]
-            factors.append((Factor("log", u), 2.5))
-            if 0.05 < np.abs(inputs).max() < 50:
-                for shifted, extra in (((*u, _ONE), 0.0), ((*scaled(u, -1.0), _ONE), 0.3)):
-                    factors += [
-                        (Factor("sum", shifted, -1.0), 2.8 + extra),
-                        (Factor("log", shifted), 3 + extra),
-                    ]
-            # A peak, a trough or some other spot may be the natural origin.
-            spots = [
-                self._sample.target.argmax(),
-                np.abs(self._sample.target).argmin(),
-                *self._rng.integers(len(inputs), size=3),
-            ]
-            for origin in inputs[spots].tolist():
-                factors += [(Factor("sum", (*u, Term(-origin)), power), 3.3) for power in (1, 2)]
-            if np.abs(inputs).max() < 50 and np.ptp(inputs) > 0.1:
-                factors += [(Factor("exp", scaled(u, sign)), 2.9) for sign in (1, -1)]
-                for power, cost in ((1, 2.0), (2, 3.0), (-1, 4.0)):
-                    factors += [(Factor(kind, u, power), cost) for kind in ("sin", "cos")]
-        for pair in combinations(self.features, 2):
-            first, second = (Term(1.0, (variable(feature),)) for feature in pair)
-            if 0.02 < np.divide(*np.abs(self._sample.inputs[list(pair)]).max(axis=1)) < 50:
-                for sign, extra in ((-1.0, 0.0), (1.0, 0.5)):
-                    u = (first, second._replace(weight=sign))  # type: ignore[assignment]
-                    for power, cost in ((1, 2.4), (2, 2.6), (-1, 3.2), (-2, 4.2)):
-                        factors.append((Factor("sum", u, power), cost + extra))
-                    factors += [(Factor(kind, u), 3.5 + extra) for kind in ("sin", "cos")]
-        waves = {tuple(features_in(f.argument)) for f in familiar if f.kind in ("sin", "cos")}
-        factors = [
-            (f, cost - 2 * (f.kind in ("sin", "cos") and tuple(features_in(f.argument)) in waves))
-            for f, cost in factors
-        ]
-        factors += [(factor, 1.5) for factor in familiar]
-        return self._shelf([((Term(1.0, (factor,)),), cost) for factor, cost in factors])
-
     def products_of(self, left: Shelf, right: Shelf, count: int) -> Shelf:
         kept = self._cheapest(left.costs[:, None] + right.costs, count)
         i, j = np.divmod(kept, max(1, len(right)))
@@ -239,6 +204,8 @@ class Library:
             return Shelf(arguments.columns[:0], np.zeros(0), arguments.form)
         multiples, costs = (np.hstack(part) for part in zip(*options, strict=True))
         owners = np.repeat(np.arange(len(shapes)), [part.shape[1] for part, _ in options])
+        # An odd multiple of a complex argument is less likely than the two costs alone would say.
+        costs *= np.clip(0.6 + 0.25 * arguments.costs, 0.85, 1.1)[:, None]
         costs += np.where(spreads > 1e-6 * typical, 0.7 * arguments.costs, np.inf)[:, None]
         i, j = np.divmod(self._cheapest(costs, count), costs.shape[1])
         multiples, owners = multiples[i, j], owners[j]

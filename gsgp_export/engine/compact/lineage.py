@@ -92,7 +92,7 @@ class Lineage:
             *(ratios(sample, monomials, int(rng.choice(simplest)), k == 0) for k in range(2)),
             *(
                 sparse_sums(sample, library.products, LINKS[k], 5)
-                for k in (1, 2, rng.integers(3, 7))
+                for k in (1, 2, 3, rng.integers(4, 7))
             ),
             *(
                 sparse_sums(sample, library.everything, LINKS[k], 3)
@@ -122,12 +122,14 @@ class Lineage:
             form = loose.form if loose.loss < parent.loss else form
         tangent = Tangent(form, self._sample)
         children = self._try(mutator.insertions(tangent, 4))
-        if draw < 0.4:
+        if draw < 0.35:
             children += self._try(mutator.pairs(tangent, 2))
-        elif draw < 0.7:
+        elif draw < 0.6:
             children += self._try(mutator.refactorings(tangent))
         self._improve(children, 2)
         self._improve(self._try(mutator.variations(parent.form, 6)), 1)
+        if draw > 0.5:
+            self._improve(self._try(mutator.replacements(tangent, 3)), 2)
 
     def _loosened(self, form: Form) -> Form:
         offered = features_in(form) if self._rng.random() < 0.6 else []

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from gsgp_export.engine.compact.form import Factor, Form, Term, factors_in, sums_in
+from gsgp_export.engine.compact.tidy import outline
 
 _MOST = 12
 
@@ -45,7 +46,14 @@ def functions_in(forms: Iterable[Form]) -> list[Factor]:
     """The factors that hold one plain sum."""
     nested = (f for form in forms for f in factors_in(form) if f.kind != "input" and not f.free)
     plain = (f for f in nested if all(inner.kind == "input" for inner in factors_in(f.argument)))
-    return list(plain)[:_MOST]
+    return list({outline((Term(1.0, (factor,)),)): factor for factor in plain}.values())[:_MOST]
+
+
+def products_in(forms: Iterable[Form]) -> list[tuple[Factor, ...]]:
+    """The functions that stand together in one term."""
+    terms = (term for form in forms for _, inner in sums_in(form) for term in inner)
+    together = (tuple(f for f in t.factors if f.kind not in ("input", "sum")) for t in terms)
+    return [factors for factors in together if len(factors) > 1][:_MOST]
 
 
 def _whole_powers(powers: dict[tuple[Any, ...], float]) -> tuple[Factor, ...]:

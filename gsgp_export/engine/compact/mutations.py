@@ -52,7 +52,7 @@ class Mutator:
         """A simple tree times a curve, at one place: more products than the library could hold."""
         library = self._library
         sums = [site for site in tangent.sites if site.term is None]
-        if not sums or not len(library.curves):
+        if not sums or not len(library.functions):
             return
         [site] = self._some(sums if self._rng.random() < 0.8 else tangent.sites, 1)
         wanted = tangent.residuals / site.response
@@ -62,7 +62,7 @@ class Mutator:
         simple = simple.take(np.argsort(simple.costs + 2 * self._rng.random(len(simple)))[:room])
         lefts, curves = (
             joined([simple, shelf_of([(envelope, 1.0)], self._sample)]),
-            library.curves.first(3000),
+            library.functions,
         )
         gains, _ = tangent.gains(lefts.columns * site.response, curves.columns)
         i, j = np.array(largest(_scores(gains, lefts.costs[:, None] + curves.costs), 100)).T
@@ -74,6 +74,27 @@ class Mutator:
         values = lefts.columns[i] * curves.columns[j]
         shelf = Shelf(values, lefts.costs[i] + curves.costs[j], form, curves.families[j])
         yield from self._best(tangent, [site], shelf.usable(), count)
+
+    def replacements(self, tangent: Tangent, count: int) -> Iterator[Form]:
+        """One term exchanged for a simple tree that does much the same."""
+        sums = {site.path: site for site in tangent.sites if site.term is None}
+        terms = [site for site in tangent.sites if site.term is not None and site.path in sums]
+        shelf, inputs = self._library.everything, self._sample.inputs
+        for site in self._some(terms, 1):
+            response = sums[site.path].response
+            gains, steps = tangent.without(site, sums[site.path]).gains(
+                response[None], shelf.columns
+            )
+            scores = (
+                -np.log1p(-np.minimum(gains[0], 0.99999)) - self._rng.uniform(0.3, 2) * shelf.costs
+            )
+            old = values_of((sum_at(tangent.form, site.path)[site.term],), inputs)
+            for k in dict.fromkeys([*shelf.leaders(scores)[:count], *np.argsort(-scores)[:count]]):
+                left = np.average(
+                    old - steps[0, k] * shelf.columns[k], weights=response**2 + 1e-300
+                )
+                new = (*shelf.tree(k, steps[0, k]), Term(float(left)))
+                yield with_term(tangent.form, site.path, site.term, *new)
 
     def refactorings(self, tangent: Tangent) -> Iterator[Form]:
         """One term made anew as a product, keeping some of its factors."""

@@ -44,6 +44,10 @@ class Shelf:
         """The form whose values are `step` times a column."""
         return scaled(self.form(position), float(step) / self.scales[position])
 
+    def normalised(self) -> "Shelf":
+        """The same trees scaled to their columns, which float32 can hold."""
+        return Shelf(self.columns, self.costs, lambda k: self.tree(k, 1.0), self.families)
+
     def take(self, kept: Ints) -> "Shelf":
         values, costs, families = self.values[kept], self.costs[kept], self.families[kept]
         whole = self.stretched

@@ -1,5 +1,6 @@
 """A form to first order: what a mutation at each place would gain, before any is tried."""
 
+import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -69,6 +70,18 @@ class Tangent:
             1e-4 + products.size * (3e-11 * rows + 2e-9) + columns.size * 1e-9
         )
         return np.nan_to_num(steps * products[:, 0]), steps * (size / norms)
+
+    def without(self, site: Site, offset: Site) -> "Tangent":
+        """To first order, the form with the term at `site` replaced by a constant."""
+        level = len(site.path)
+        kept = [
+            path[:level] != site.path or (*path, (term,))[level][0] != site.term
+            for path, term, _ in self.program.slots
+        ]
+        other = copy.copy(self)
+        other.basis = orthonormal(np.vstack([self.jacobian[kept], offset.response]))
+        other.residuals = self.residuals + site.response
+        return other
 
     def distinct(
         self, scores: Floats, responses: Floats, columns: Floats, count: int, likeness: float
