@@ -16,9 +16,9 @@ from gsgp_export.record import Record
 from gsgp_export.record_checks import check_record
 
 FORMAT_VERSION = 1
-MAX_BYTES = 256 << 20
+MAX_BYTES = 64 << 20
 # Decoding costs memory by the item, however few bytes each one takes.
-MAX_ITEMS = 40_000_000
+MAX_ITEMS = 12_000_000
 
 # The last one without frames, whose sizes are left to each version of Python.
 _PROTOCOL = 3

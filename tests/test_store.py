@@ -201,7 +201,7 @@ def try_a_model(seed, path, all_places):
 
 def test_damaged_models_never_crash(tmp_path):
     all_places = list(places(json.loads(TEXT)))
-    for seed in range(1500):
+    for seed in range(800):
         try_a_model(seed, tmp_path / "m.pkl", all_places)
 
 

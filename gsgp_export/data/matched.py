@@ -12,7 +12,7 @@ from gsgp_export.data.dates import day_order
 from gsgp_export.data.header import is_blank
 from gsgp_export.data.schema import Column, Schema
 from gsgp_export.data.table import Table
-from gsgp_export.data.text import counted, listing, quote
+from gsgp_export.data.text import cell_text, counted, listing, quote
 from gsgp_export.errors import GSGPError
 
 
@@ -71,6 +71,9 @@ class MatchedTable:
 
     def values(self, block: Block, position: int, column: Column) -> Floats:
         cells = block.columns[position]
+        if column.kind in ("date", "time") and self.table.source.format != "text":
+            # As in text, a bare number is refused: a spreadsheet counts its days from 1900.
+            cells = [cell_text(cell) if isinstance(cell, float) else cell for cell in cells]
         with located(self.names[position], self.table.place(block.lines)):
             values = convert(column, cells, self._spelling(position, column, cells))
         if self.table.missing and column.kind != "category":

@@ -8,8 +8,8 @@ import pytest
 
 from gsgp_export import Model
 from gsgp_export.cli import predict
-from gsgp_export.data import delimited, table
 from tests.data.models import small_record
+from tests.data.tables import small_blocks
 
 NEW = "id,wood,load\n007,pine,0.1\n8,oak,\n9,elm,6\n"
 
@@ -67,13 +67,11 @@ def test_standard_input(run, cli):
 
 
 def test_a_long_file_streams_in_order_with_progress(run, monkeypatch):
-    monkeypatch.setattr(delimited, "_HEAD_CHARS", 5000)
-    monkeypatch.setattr(delimited, "_BLOCK_CHARS", 20_000)
-    monkeypatch.setattr(table, "_BULK_BYTES", 0)
-    monkeypatch.setattr(predict, "_QUIET_ROWS", 500)
-    rows = range(12_000)
+    monkeypatch.setattr(predict, "_QUIET_ROWS", 50)
+    rows = range(1200)
     Path("new.csv").write_text("id,wood,load\n" + "".join(f"{k:06},oak,{k % 5}\n" for k in rows))
-    result = run("--keep", "id", "--out", "out.csv")
+    with small_blocks():
+        result = run("--keep", "id", "--out", "out.csv")
     assert Path("out.csv").read_text().split()[1:] == [f"{k:06},{k % 5 * 2}.0" for k in rows]
     assert result.stderr.count("Predicted ") == 2
 

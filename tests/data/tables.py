@@ -3,9 +3,12 @@
 import csv
 import io
 import random
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 
+from gsgp_export.data import delimited, table
 from gsgp_export.data.read import read_inputs, read_training_data
 from gsgp_export.data.reading import Reading
 
@@ -38,6 +41,14 @@ def train_on(text, reading=None, **roles):
 
 def inputs_of(text, schema, **reading):
     return read_inputs(text.encode(), schema, Reading(**reading))
+
+
+@contextmanager
+def small_blocks():
+    """Makes a small table take the ways of a large one: many blocks, most of them by pandas."""
+    sizes = {"_BLOCK_ROWS": 1, "_HEAD_CHARS": 1500, "_FOOTER_CHARS": 300, "_BLOCK_CHARS": 1700}
+    with patch.multiple(delimited, **sizes), patch.object(table, "_BULK_BYTES", 0):
+        yield
 
 
 def table_of(**columns):

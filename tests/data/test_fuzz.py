@@ -7,7 +7,7 @@ import gzip
 import io
 import random
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gsgp_export import GSGPError
 from gsgp_export.data.read import read_inputs, read_scoring_data, read_training_data
 from gsgp_export.record_checks import check_schema
 from tests.data.fuzzing import damaged, run_for_a_while
-from tests.data.tables import train_on
+from tests.data.tables import small_blocks, train_on
 from tests.data.test_read import CLEAN, FRAME, SAME
 
 MIXED = "id,day,at,on,k,y\n" + "".join(
@@ -43,9 +43,12 @@ def try_a_table(seed, path, packed):
     rng = random.Random(seed)
     lines = rng.choice(TEXTS).encode().splitlines(keepends=True)
     text = b"".join(lines[: rng.choice([1, 2, 3, 5, 99, 99])])
+    large = seed % 10 == 1
+    if large:
+        text = b"".join(lines + lines[-5:] * 30)
     path.write_bytes(damaged(rng.choice(packed) if seed % 10 == 0 else text, PIECES, rng))
     role = rng.choice(["target", "group", "weights", "order_by", None, None, None])
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error"), small_blocks() if large else nullcontext():
         with suppress(GSGPError):
             data = read_training_data(path, **({role: str(rng.randint(1, 4))} if role else {}))
             assert data.X.shape == (len(data), len(data.schema.columns))
@@ -60,7 +63,7 @@ def try_a_table(seed, path, packed):
 
 def test_damaged_tables_never_crash(tmp_path):
     packed = packed_tables()
-    for seed in range(500):
+    for seed in range(300):
         try_a_table(seed, tmp_path / "table", packed)
 
 

@@ -1,10 +1,11 @@
 """Reading a table as a model's schema says."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gsgp_export import GSGPError
-from gsgp_export.data.read import read_scoring_data
+from gsgp_export.data.read import read_inputs, read_scoring_data
 from tests.data.tables import inputs_of, train_on
 
 
@@ -95,9 +96,11 @@ def test_one_row_takes_its_decimal_mark_from_the_training_range():
         assert inputs_of(text, schema).tolist() == [[2500, 1.75]]
 
 
-def test_a_spreadsheet_serial_is_not_taken_for_a_date():
-    with pytest.raises(GSGPError, match="'45306' is not a date"):
-        inputs_of("d\n45306\n", schema_of("d,y\n2024-01-01,1\n2024-02-01,2\n"))
+def test_a_spreadsheet_serial_is_not_taken_for_a_date(tmp_path):
+    pd.DataFrame({"d": [45306]}).to_excel(tmp_path / "t.xlsx", index=False)
+    for origin in (b"d\n45306\n", tmp_path / "t.xlsx"):
+        with pytest.raises(GSGPError, match="'45306' is not a date"):
+            read_inputs(origin, schema_of("d,y\n2024-01-01,1\n2024-02-01,2\n"))
 
 
 def test_scoring_needs_true_values():

@@ -12,10 +12,18 @@ import pandas as pd
 import pytest
 
 from gsgp_export import GSGPError
-from gsgp_export.data import delimited, loaded, sources, table
+from gsgp_export.data import loaded, sources
 from gsgp_export.data.read import read_inputs, read_scoring_data, read_training_data
 from gsgp_export.data.reading import Reading
-from tests.data.tables import NAMES, as_text, assert_same, clean_rows, inputs_of, train_on
+from tests.data.tables import (
+    NAMES,
+    as_text,
+    assert_same,
+    clean_rows,
+    inputs_of,
+    small_blocks,
+    train_on,
+)
 
 ROWS = clean_rows()
 TABLE = [NAMES, *ROWS]
@@ -128,20 +136,6 @@ def test_totals_are_not_scored(clean, form):
     np.testing.assert_array_equal(data.y, clean.y)
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
-    """Makes a small table take the ways of a large one: many blocks, most of them by pandas."""
-
-    def shrink(size):
-        monkeypatch.setattr(delimited, "_BLOCK_ROWS", 1)
-        monkeypatch.setattr(delimited, "_HEAD_CHARS", 1500)
-        monkeypatch.setattr(delimited, "_FOOTER_CHARS", 300)
-        monkeypatch.setattr(delimited, "_BLOCK_CHARS", size)
-        monkeypatch.setattr(table, "_BULK_BYTES", 0)
-
-    return shrink
-
-
 def lengthened(text):
     """With five of the later rows many times over."""
     lines = text.splitlines(keepends=True)
@@ -150,13 +144,13 @@ def lengthened(text):
 
 
 @pytest.mark.parametrize("form", sorted(set(SAME) - {"R row names", "doubled cr"}))
-def test_a_large_file_is_read_like_a_small_one(small_blocks, form):
+def test_a_large_file_is_read_like_a_small_one(form):
     text = lengthened(SAME[form]).replace(
         '"brushed steel"', '"brushed\nsteel"', form == "all quoted"
     )
     expected = train_on(text)
-    small_blocks(1700)
-    data = train_on(text)
+    with small_blocks():
+        data = train_on(text)
     assert_same(data, expected)
     np.testing.assert_array_equal(data.lines, expected.lines)
 
@@ -184,7 +178,7 @@ def test_a_large_file_is_read_like_a_small_one(small_blocks, form):
         ),
     ],
 )
-def test_an_odd_line_deep_in_a_large_file_is_treated_as_in_a_small_one(small_blocks, line):
+def test_an_odd_line_deep_in_a_large_file_is_treated_as_in_a_small_one(line):
     def outcome():
         try:
             data = train_on(with_line(lengthened(CLEAN), 170, line))
@@ -193,8 +187,8 @@ def test_an_odd_line_deep_in_a_large_file_is_treated_as_in_a_small_one(small_blo
         return data.schema, data.X.tobytes(), data.lines.tolist(), data.notes
 
     expected = outcome()
-    small_blocks(1700)
-    assert outcome() == expected
+    with small_blocks():
+        assert outcome() == expected
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
