@@ -96,10 +96,11 @@ def test_small_files_cannot_take_much_memory(refusal, data):
 
 
 def test_every_cut_and_every_flipped_byte_is_noticed(tmp_path):
-    whole, path = sealed(TEXT), tmp_path / "m.pkl"
+    whole = sealed(TEXT)
     for at in range(len(whole)):
         flipped = whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :]
-        for data in (whole[:at], flipped):
+        for name, data in (("cut", whole[:at]), ("flipped", flipped)):
+            path = tmp_path / f"{name}-{at}.pkl"
             path.write_bytes(data)
             with pytest.raises(GSGPError, match=r"damaged|newer format"):
                 load(path)
@@ -202,7 +203,7 @@ def try_a_model(seed, path, all_places):
 def test_damaged_models_never_crash(tmp_path):
     all_places = list(places(json.loads(TEXT)))
     for seed in range(800):
-        try_a_model(seed, tmp_path / "m.pkl", all_places)
+        try_a_model(seed, tmp_path / f"{seed}.pkl", all_places)
 
 
 if __name__ == "__main__":

@@ -151,7 +151,7 @@ def _number(cell: Any, decimal: str | None) -> float:
 
 
 def _dates(cells: Cells, spelling: Spelling) -> Floats:
-    values = dates.plain_dates(_listed(cells))
+    values = dates.plain_dates(cells)
     if values is not None:
         return values
 

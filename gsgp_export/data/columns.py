@@ -11,7 +11,7 @@ from gsgp_export.errors import GSGPError
 
 def squeeze(name: str) -> str:
     """The loosest form of a name: "Fly ash", "fly_ash" and "FlyAsh" are alike."""
-    return fold(name).replace(" ", "").replace("_", "")
+    return fold(name).replace(" ", "").replace("_", "").removeprefix("#")
 
 
 _STRICT_TO_LOOSE: tuple[Callable[[str], str], ...] = (str, tidy, fold, squeeze)

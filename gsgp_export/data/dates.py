@@ -43,11 +43,13 @@ _DATES = (
 
 
 def plain_dates(cells: Any) -> Floats | None:
-    """All cells at once if each is like 2024-01-31 or 2024-01-31 14:30:00, else None."""
+    """All cells at once if they are numpy's dates or like 2024-01-31 14:30:00, else None."""
     with suppress(TypeError, ValueError):
-        if all(map(_PLAIN.fullmatch, cells)):
-            return np.array(cells, "datetime64[us]").astype(np.int64) / (
-                _DAY / timedelta.resolution
+        if getattr(cells, "dtype", np.dtype(object)).kind == "M" or all(
+            map(_PLAIN.fullmatch, cells)
+        ):
+            return (np.array(cells, "datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(
+                _DAY
             )
     return None
 
@@ -72,6 +74,9 @@ def parse_time(text: str) -> float | None:
 
 def parse_date(text: str, day_first: bool) -> float | None:
     """`day_first` says how to read a date that starts with two small numbers."""
+    if _PLAIN.match(text):
+        with suppress(ValueError):
+            return days_of(datetime.fromisoformat(text))
     text = fold(text) if len(text) <= _LONGEST else ""
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
     if match is None:
@@ -93,7 +98,7 @@ def parse_date(text: str, day_first: bool) -> float | None:
 
 def needs_order(text: str) -> bool:
     """Whether the date depends on which of day and month comes first."""
-    return parse_date(text, True) != parse_date(text, False)
+    return not _PLAIN.match(text) and parse_date(text, True) != parse_date(text, False)
 
 
 def day_order(cells: Iterable[Any], usual: bool | None) -> bool | None:

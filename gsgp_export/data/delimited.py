@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, repeat, takewhile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -23,10 +23,12 @@ _HEAD_CHARS = 1 << 17
 _FOOTER_CHARS = 1 << 13
 _BLOCK_CHARS = 1 << 23
 _BLOCK_ROWS = 256
+_ENOUGH_ROWS = 48
 # In order of preference. Two spaces stand for aligned columns whose cells may hold single spaces.
 _SEPARATORS = ("\t", ";", "|", ",", " ", "  ")
 _SPACES = {" ": re.compile(r"[ \t]+"), "  ": re.compile(r"[ \t]{2,}|\t")}
 _STARTS_WITH_NUMBER = re.compile(r'[ "-]*\d')
+_MARKUP = re.compile(r'\s*(?:\{\s*"|\[\s*[{\[]|<\?xml|<!|<html)', re.IGNORECASE)
 _DECLARED = re.compile(r'"?sep=(.)"?\W*\n', re.IGNORECASE)
 
 
@@ -43,16 +45,7 @@ class DelimitedText:
         if declared and declared[1] != '"':
             separator = separator or declared[1]
             self._head = "\n" * declared[0].count("\n") + self._head[declared.end() :]
-        if self._head.lstrip()[:2].replace(" ", "") in (
-            '{"',
-            "[{",
-            "[[",
-            "{\n",
-            "[\n",
-            "<?",
-            "<!",
-            "<h",
-        ):
+        if _MARKUP.match(self._head):
             raise GSGPError("This is JSON, XML or HTML, not a table. Save it as CSV.")
         self._lines = _sample(self._head)
         self.separator = separator or _likeliest_separator(self._lines, known)
@@ -142,13 +135,12 @@ def _normalised(text: str, separator: str) -> str:
         lines = (line.strip(" \t") for line in text.split("\n"))
         return _SPACES[separator].sub("\t", "\n".join(lines))
     if '" ' in text:
-        return re.sub(
-            rf'(?<=[^"{re.escape(separator)}])" +(?={re.escape(separator)}|\n)', '"', text
-        )
+        mark = re.escape(separator)
+        return re.sub(rf'(?<=[^"{mark}])" +(?={mark}|\n)', '"', text)
     return text
 
 
-def _reader(lines: Iterator[str], separator: str, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+def _reader(lines: Iterator[str], separator: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=_mark(separator), skipinitialspace=True, strict=strict)
 
 
@@ -160,7 +152,11 @@ def _sample(text: str) -> list[Row]:
             lines.append(Row(number, [line]))
             size += len(line)
             numeric = numeric + 1 if _STARTS_WITH_NUMBER.match(line) else 0
-        if len(lines) == HEAD_ROWS or numeric == 48 or (size > _HEAD_CHARS and len(lines) > 20):
+        if (
+            len(lines) == HEAD_ROWS
+            or numeric == _ENOUGH_ROWS
+            or (size > _HEAD_CHARS and len(lines) > 20)
+        ):
             break
     return lines
 

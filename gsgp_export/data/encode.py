@@ -83,7 +83,7 @@ def _from_array(schema: Schema, X: np.ndarray) -> Floats:
     return matrix
 
 
-def _labelled(column: Column, cells: np.ndarray) -> Cells:
+def _labelled(column: Column, cells: Cells) -> Cells:
     """Beside text, a number is still a category's index, unless the levels are numbers too."""
     if column.kind != "category" or any(map(is_number, column.categories)):
         return cells
@@ -165,17 +165,18 @@ def _from_column_dict(schema: Schema, X: Mapping[Any, Any]) -> Floats:
 
 
 def _from_frame(schema: Schema, frame: Any) -> Floats:
-    names = frame_names(frame)
-    if names is not None and (schema.named or set(names) >= set(schema.names)):
-        positions = input_positions(schema, names)
-    else:
+    names = frame_names(frame) or []
+    by_name = names and (schema.named or set(names) >= set(schema.names))
+    if not by_name:
         _check_shape(schema, frame.shape)
-        positions = list(range(frame.shape[1]))
-    if all(column.kind != "category" for column in schema.columns):
-        dtypes = frame.dtypes.tolist()
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-            return frame.to_numpy(np.float64)[:, positions]
-    return _from_columns(schema, [series_cells(frame.iloc[:, k]) for k in positions], len(frame))
+    positions = input_positions(schema, names) if by_name else range(frame.shape[1])
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes)
+    if plain and not any(column.categories for column in schema.columns):
+        return frame.to_numpy(np.float64)[:, positions]
+    columns = [series_cells(frame.iloc[:, position]) for position in positions]
+    if not by_name:
+        columns = list(map(_labelled, schema.columns, columns))
+    return _from_columns(schema, columns, len(frame))
 
 
 def _from_columns(schema: Schema, columns: Sequence[Cells], count: int) -> Floats:

@@ -21,4 +21,6 @@ def frame_names(frame: Any) -> list[str] | None:
 def series_cells(series: Any) -> Cells:
     if series.dtype.kind in "fiub":
         return series.to_numpy(np.float64, na_value=np.nan)
+    if series.dtype.kind == "M":
+        return series.to_numpy("datetime64[us]")
     return series.astype(object).to_numpy(object, na_value=None, copy=True)

@@ -15,7 +15,7 @@ from gsgp_export.errors import GSGPError
 HEAD_ROWS = 400
 # So many columns at either end show what a row is.
 _EDGE = 24
-_COMMENT = re.compile(r"\s*(?:#+(?!N/?A|DIV/|VALUE!|NUM!|NULL!|REF!| of )|//|%% |% )\s*")
+_COMMENT = re.compile(r"\s*(?:#+(?!N/?A|DIV/|VALUE!|NUM!|NULL!|REF!| of )|//)\s*")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-\u2013:=+ ]+|.{0,12}[/°%^·*$€£].{0,12}|units?|"
     r"[nμmcdhkg]?(?:m[23]?|g|s|l|n|nm|pa|bar|j|wh?|v|a|hz|ω|mol|t)|"
@@ -60,7 +60,10 @@ class Body:
 
     def __init__(self, rows: Sequence[Row], gaps: Sequence[str]) -> None:
         self._gaps = gaps
-        plain = [cells for _, cells in rows if not is_comment(cells)] or [r.cells for r in rows]
+        plain = [cells for _, cells in rows if not is_comment(cells)]
+        # Rows may all start like comments, as with sample #1.
+        self._commented = len(plain) < 2 and is_comment(rows[-1].cells)
+        plain = [cells for _, cells in rows] if self._commented or not plain else plain
         later = plain[len(plain) // 2 :][-24:]
         lengths = Counter(map(len, later))
         self.width = max(lengths, key=lambda length: (lengths[length], length))
@@ -76,13 +79,18 @@ class Body:
         return values, [k for k in filled if k not in values]
 
     def is_data(self, cells: Sequence[Any]) -> bool:
-        if len(cells) < self.width or str(cells[0]).rstrip().endswith(":"):
+        if len(cells) < self.width or _is_detail(cells):
             return False
+        if is_comment(cells) and not self._commented:
+            return False
+        enough = 2 * len(self.split(cells)[0]) >= max(1, len(self.value_columns))
+        return enough and not self.are_names(cells)
+
+    def are_names(self, cells: Sequence[Any]) -> bool:
         values, words = self.split(cells)
-        commented = is_comment(cells) and not (self.rows[-1:] and is_comment(self.rows[-1]))
-        if commented or len(words) >= len(values) or 2 * len(values) < len(self.value_columns):
-            return False
-        return not self._are_labels(cells, values, bool(words))
+        if not self.value_columns or len(words) >= max(1, len(values)):
+            return not all(map(is_value, cells))
+        return self._are_labels(cells, values, bool(words))
 
     def is_units(self, cells: Sequence[Any]) -> bool:
         values, words = self.split(cells)
@@ -92,13 +100,15 @@ class Body:
     def _are_labels(self, cells: Sequence[Any], values: list[int], has_word: bool) -> bool:
         """Years or wavelengths as column names: they are in order, and unlike what is below."""
         labels = [_number(cells[k]) for k in values]
-        steps = {a < b for a, b in pairwise(labels)}
-        if len(steps) != 1 or len(set(labels)) < len(labels) or all(map(is_value, cells)):
+        steps = {b - a for a, b in pairwise(labels)}
+        in_order = all(step > 0 for step in steps) or all(step < 0 for step in steps)
+        if not steps or not in_order or all(is_value(cell) or is_blank(cell) for cell in cells):
             return False
+        if has_word and (len(labels) >= 6 or steps == {1} or len(steps) == 1 < len(labels) - 1):
+            return True
         others = [row for row in self.rows if row is not cells]
-        below = [[_number(row[k]) for row in others] for k in values]
-        apart = [_is_apart(label, seen) for label, seen in zip(labels, below, strict=True)]
-        return (has_word and len(labels) >= 6) or (len(others) >= 3 and all(apart))
+        below = ([_number(row[k]) for row in others] for k in values)
+        return len(others) >= 3 and all(map(_is_apart, labels, below))
 
     def _mostly_values(self, cells: list[Any]) -> bool:
         found = [is_value(cell) for cell in cells if not self._is_gap(cell)]
@@ -131,9 +141,8 @@ def find_header(
 
 def _known(rows: Sequence[Row], body: Body, known: Collection[str]) -> Row | None:
     for row in rows if known else ():
-        if 2 * len({name for name in map(squeeze, _names(row.cells, body)) if name in known}) > len(
-            known
-        ):
+        matches = set(map(squeeze, _names(row.cells, body))).intersection(known)
+        if 2 * len(matches) > len(known):
             return row if len(row.cells) >= body.width - 1 else None
         if body.is_data(row.cells):
             break
@@ -142,27 +151,24 @@ def _known(rows: Sequence[Row], body: Body, known: Collection[str]) -> Row | Non
 
 def _likeliest(rows: Sequence[Row], body: Body) -> Row | None:
     """Of the rows above the data, the one with the most names. Titles and units have fewer."""
-    best, best_rank, run_start = None, (False, False, 0, 0), 0
     above = list(takewhile(lambda row: not body.is_data(row.cells), rows))
     data_line = rows[len(above)].line if len(above) < len(rows) else None
-    for previous, row in pairwise([Row(-1, ()), *above]):
-        if row.line > previous.line + 1 or str(previous.cells[0]).rstrip().endswith(":"):
-            run_start = row.line
+    ranks, paragraph = {}, 0
+    for position, (previous, row) in enumerate(pairwise([Row(-1, ()), *above])):
+        paragraph += row.line > previous.line + 1 or _is_detail(previous.cells)
         names = _names(row.cells, body)
         filled = [name for name in names if name]
-        values, words = body.split(names)
-        fits, comment = len(names) <= body.width <= len(row.cells) + 1, is_comment(row.cells)
-        enough = 2 * (len(filled) + (not names[0])) > len(body.used)
+        fits = len(names) <= body.width <= len(row.cells) + 1
+        comment = is_comment(row.cells) and names[0] != "#"
+        full = 2 * (len(filled) + (not names[0])) > len(body.used)
         # Right above the data even a short row is a header, and the rows below it are ragged.
-        enough |= best is None and len(filled) > 1 and not comment and row.line + 1 == data_line
-        if not enough or (comment and not fits) or (body.value_columns and not (words or values)):
-            continue
-        if not words and len(values) == len(filled):
-            continue
-        rank = (fits, not comment or names[0] == "#", len(set(filled)), run_start)
-        if best is None or (rank > best_rank and body.value_columns):
-            best, best_rank = row, rank
-    return best
+        adjacent = len(filled) > 1 and row.line + 1 == data_line
+        if (full and fits if comment else full or adjacent) and body.are_names(names):
+            ranks[position] = (full and fits, not comment, len(set(filled)), paragraph)
+    if not ranks:
+        return None
+    # In a table of text alone, every row looks like names.
+    return above[max(ranks, key=ranks.__getitem__) if body.value_columns else min(ranks)]
 
 
 def _numbered(rows: Sequence[Row], body: Body) -> Row | None:
@@ -204,13 +210,18 @@ def _first_data(rows: Sequence[Row], body: Body, header: Row | None) -> int:
             return line
         if header is None:
             title = not any(map(is_value, cells)) and len(body.value_columns) > 0
-            passed = title or is_comment(cells) or str(cells[0]).rstrip().endswith(":")
+            passed = title or is_comment(cells) or _is_detail(cells)
         else:
             units = position < 2 and position + 1 < len(below) and body.is_units(cells)
             passed = units or (is_comment(cells) and filled_length(cells) < len(body.used))
         if not passed:
             return line
     return rows[-1].line + 1
+
+
+def _is_detail(cells: Sequence[Any]) -> bool:
+    """A line such as "Operator:,Ann" above the table."""
+    return str(cells[0]).rstrip().endswith(":")
 
 
 def _number(cell: Any) -> float:

@@ -15,7 +15,6 @@ from gsgp_export.data.cells import (
     Spelling,
     categories_of,
     convert,
-    distinct,
     is_floats,
     is_numeric,
     tally,
@@ -76,7 +75,7 @@ def column_kind(name: str, cells: Cells, spelling: Spelling) -> Kind:
 def describe(name: str, kind: Kind, cells: Cells, spelling: Spelling) -> tuple[Column, Floats]:
     """A training column's entry in the schema, and its values."""
     if kind == "date" and spelling.day_first is None:
-        spelling = spelling._replace(day_first=dates.day_order(distinct(cells), None))
+        spelling = spelling._replace(day_first=dates.day_order(cells, None))
     column = Column(
         name,
         kind,

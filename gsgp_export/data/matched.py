@@ -46,7 +46,8 @@ class MatchedTable:
     def find_target(self, wanted: str | None) -> int:
         if wanted is not None:
             return self.find(wanted)
-        free = ["" if k in self._positions else name for k, name in enumerate(self.names)]
+        taken = set(self._positions)
+        free = ["" if k in taken else name for k, name in enumerate(self.names)]
         found = match_names(free, [self.schema.target])
         if not found:
             raise GSGPError(

@@ -55,9 +55,8 @@ def read_column(loaded: LoadedTable, position: int, categorical: bool = False) -
         return read_column(loaded, position, categorical=True)
     if loaded.table.missing:
         column, values = _without_markers(column, values, loaded.table.missing)
-    return Reviewed(
-        column, values, "empty" if np.isnan(values[0]) and np.isnan(values).all() else None
-    )
+    empty = np.isnan(values[0]) and np.isnan(values).all()
+    return Reviewed(column, values, "empty" if empty else None)
 
 
 def _without_markers(
@@ -140,15 +139,12 @@ def describe_columns(loaded: LoadedTable, reviewed: dict[int, Reviewed]) -> list
         remedy = "" if verdict == "empty" else " To use it, give it to --input."
         notes.append(f"Left out as {verdict}: {listing(names)}.{remedy}")
     inputs = {k: c for k, c in reviewed.items() if c.verdict is None}
-    return (
-        notes
-        + _gap_notes(list(inputs.values()))
-        + [
-            f"{quote(inputs[k].column.name)} rises by 1 a row. If it is a counter, --drop it."
-            for k in loaded.counters
-            if k in inputs and len(inputs) > 1
-        ][:3]
-    )
+    counters = [loaded.names[k] for k in loaded.counters if k in inputs]
+    if counters and len(inputs) > 1:
+        notes.append(
+            f"Rising by 1 a row: {listing(counters)}. If that only counts rows, --drop it."
+        )
+    return notes + _gap_notes(list(inputs.values()))
 
 
 def _gap_notes(inputs: Sequence[Reviewed]) -> list[str]:

@@ -40,6 +40,7 @@ def run_for_a_while(attempt, *context):
                 if where not in seen:
                     seen.add(where)
                     print(f"Seed {seed}: {error!r:.200}", *where, sep="\n  ", flush=True)
+            (Path(folder) / "file").unlink(missing_ok=True)
             slowest = max(slowest, (time.process_time() - start, seed))
             if time.monotonic() > deadline:
                 break

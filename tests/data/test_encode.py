@@ -33,6 +33,7 @@ FRAME = pd.DataFrame(ROWS, columns=["load", "wood"])
         np.array(ROWS, dtype=object),
         FRAME,
         pd.DataFrame(ROWS),
+        pd.DataFrame(EXPECTED),
         FRAME[["wood", "load"]].rename(columns=str.upper).assign(extra=[[1]] * 4),
         FRAME.astype({"wood": "category"}),
         FRAME.astype({"wood": "string"}).assign(load=pd.array([1.5, None, -200, 2], "Float64")),
@@ -76,6 +77,9 @@ def test_dates_and_times():
     moments = ["1970-01-03", date(1970, 1, 3), pd.Timestamp("1970-01-03 01:00+01:00"), 2]
     moments.append(np.datetime64("1970-01-03", "ns"))
     clocks = ["6:30", time(6, 30), pd.Timedelta(minutes=390), 6.5, "06.30.00"]
+    for stamp in ("1970-01-03", "1970-01-03 01:00+01:00"):
+        frame = pd.DataFrame({"on": pd.to_datetime([stamp, None]), "at": 1})
+        np.testing.assert_array_equal(encode(schema, frame)[:, 0], [2, NAN])
     assert encode(schema, {"on": moments, "at": clocks}).tolist() == [[2, 6.5]] * 5
 
 

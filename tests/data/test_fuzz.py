@@ -64,7 +64,7 @@ def try_a_table(seed, path, packed):
 def test_damaged_tables_never_crash(tmp_path):
     packed = packed_tables()
     for seed in range(300):
-        try_a_table(seed, tmp_path / "table", packed)
+        try_a_table(seed, tmp_path / str(seed), packed)
 
 
 if __name__ == "__main__":

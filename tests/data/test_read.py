@@ -288,8 +288,19 @@ def test_numbers_as_column_names():
     rows = np.random.default_rng(0).random((9, 8)).tolist()
     names = [*map(str, range(400, 470, 10)), "fat"]
     assert train_on(as_text([names, *rows])).schema.names == names[:-1]
+    numbered = [[0, 1, 2, "target"], *(row[:4] for row in rows)]
+    assert train_on(as_text(numbered)).schema.names == ["0", "1", "2"]
     years = [["town", "2021", "2022"], *(["ab"[k % 2], *row[:2]] for k, row in enumerate(rows))]
     assert train_on(as_text(years)).schema.target == "2022"
+
+
+def test_first_rows_that_only_look_special():
+    sparse = "oak,1.5,,,\n" + "elm,2.5,3,4,5\n" * 3
+    assert train_on(sparse, target="2").y.tolist() == [1.5, 2.5, 2.5, 2.5]
+    numbered = "sample,y,% fat\n#1,1,\n#2,2,5\n#3,3,6\n#4,4,8\n"
+    assert train_on(numbered, target="y").y.tolist() == [1, 2, 3, 4]
+    assert train_on("% fat,y\n1,2\n").schema.names == ["% fat"]
+    assert inputs_of("b,# cyl\n1,2\n", train_on("# cyl,b,y\n4,5,6\n").schema).tolist() == [[2, 1]]
 
 
 def test_the_layout_can_be_set():
