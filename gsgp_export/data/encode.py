@@ -148,10 +148,7 @@ def _loosely_matched(schema: Schema, rows: Sequence[Any]) -> list[list[Any]]:
 def _from_column_dict(schema: Schema, X: Mapping[Any, Any]) -> Floats:
     values = list(X.values())
     picked = [values[position] for position in input_positions(schema, list(map(str, X)))]
-    sizes = [
-        len(v) if isinstance(v, list | tuple | range) or getattr(v, "ndim", 0) else None
-        for v in picked
-    ]
+    sizes = list(map(_length, picked))
     if set(sizes) <= {None}:
         return _from_row_dicts(schema, [X])
     for name, size in zip(schema.names, sizes, strict=True):
@@ -162,6 +159,12 @@ def _from_column_dict(schema: Schema, X: Mapping[Any, Any]) -> Floats:
             )
     columns = [series_cells(v) if hasattr(v, "iloc") else list(v) for v in picked]
     return _from_columns(schema, columns, len(picked[0]))
+
+
+def _length(column: Any) -> int | None:
+    """None for a single value."""
+    many = isinstance(column, list | tuple | range) or getattr(column, "ndim", 0) > 0
+    return len(column) if many else None
 
 
 def _from_frame(schema: Schema, frame: Any) -> Floats:

@@ -110,7 +110,7 @@ def judge_unique(texts: Cells) -> Verdict:
 
 def _mean_words(texts: Cells) -> float:
     counts = [len(str(text).split()) for text in texts[:: max(1, len(texts) // 200)]]
-    return sum(counts) / max(1, np.count_nonzero(counts))
+    return sum(counts) / max(1, len(counts) - counts.count(0))
 
 
 def _says(pattern: re.Pattern[str], name: str) -> bool:

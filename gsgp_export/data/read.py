@@ -56,7 +56,8 @@ def read_scoring_data(
     origin: Origin, schema: Schema, reading: Reading | None = None, *, target: str | None = None
 ) -> Dataset:
     """The inputs and the true values of the rows that have one."""
-    parts, labels = [], {}
+    parts = []
+    labels: dict[int, str] = {}
     with open_inputs(origin, schema, reading) as matched:
         position = matched.find_target(target)
         for block in matched.table:

@@ -51,7 +51,7 @@ def summary_rows(
     labelled = np.isin(lines, list(labels))
     before = np.cumsum(target) - target
     start = 0
-    for row in np.flatnonzero(labelled):
+    for row in np.flatnonzero(labelled).tolist():
         total = _NAMES_A_TOTAL.search(labels[lines[row]])
         if total and _is_close(target[row], before[row] - before[start]):
             summary[row], start = True, row + 1
