@@ -87,9 +87,9 @@ def train(
     roles = {"target": target, "weights": weights, "group": group, "order_by": order_by}
     rows = read_training_data(data, reading, drop=drop, meanings=meanings, **roles)
     test = read_scoring_data(test_data, rows.schema, reading) if test_data else None
-    train_summary.notify(*rows.notes, *(test.notes if test else ()))
 
     with stopping_gently(trainer.interrupt):
+        train_summary.notify(*rows.notes, *(test.notes if test else ()))
         with cluster(scheduler), progress_bar("Training") as trainer.progress:
             trained = trainer.train(rows, test, resumed)
         keeps_old = out is None or resumed or trainer.interrupted

@@ -17,7 +17,7 @@ class Policy(msgspec.Struct, frozen=True):
     out_of_range: Literal["extrapolate", "clamp", "nan"] = "extrapolate"
 
 
-class Limits(msgspec.Struct, frozen=True, omit_defaults=True):
+class Limits(msgspec.Struct, frozen=True):
     """Physical limits that the formula keeps by construction. Inputs are given by position."""
 
     low: float | None = None

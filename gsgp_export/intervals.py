@@ -7,7 +7,7 @@ from gsgp_export.errors import GSGPError
 from gsgp_export.expr.graph import Builder, Graph
 
 
-class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
+class Calibration(msgspec.Struct, frozen=True):
     # Absolute errors in rising order; of n, the k-th covers a new row with chance k / (n + 1).
     errors: tuple[float, ...]
     # The errors are those of the target's logarithm.

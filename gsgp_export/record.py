@@ -13,7 +13,7 @@ from gsgp_export.intervals import Calibration
 from gsgp_export.scores import Scores
 
 
-class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
+class Formula(msgspec.Struct, frozen=True):
     """One point of the trade-off between size and error, for rows without gaps."""
 
     graph: Graph
@@ -24,7 +24,7 @@ class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
     individual: int | None = None
 
 
-class Training(msgspec.Struct, frozen=True, omit_defaults=True):
+class Training(msgspec.Struct, frozen=True):
     method: str
     settings: dict[str, Any]
     rows: int
@@ -37,7 +37,7 @@ class Training(msgspec.Struct, frozen=True, omit_defaults=True):
     rows_digest: str = ""
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+class Record(msgspec.Struct, frozen=True):
     schema: Schema
     # In rising order of size.
     formulas: tuple[Formula, ...]

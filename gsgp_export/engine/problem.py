@@ -104,8 +104,9 @@ class Outcome:
     candidates: Sequence[Candidate]
     # The position in `candidates` of the one to use by default.
     chosen: int
-    # What the engine itself computed for the chosen individual on the training rows.
+    # What the engine itself computed for the chosen individual on the first training rows.
     outputs: Floats
+    # Empty where the search had no generations.
     curve: Sequence[CurvePoint]
     notices: Sequence[str] = ()
     # JSON text from which the same method can carry on.

@@ -48,3 +48,10 @@ def fit_ridge(values: Floats, target: Floats, weights: Floats) -> Line:
     surprise = (rows - 1) * np.log(np.maximum(unexplained, 1e-15)) + complexity
     slopes = directions @ (projected / (energy + penalties[surprise.argmin()]))
     return Line(slopes, mean - float(slopes @ centre))
+
+
+def fit_standardised(values: Floats, target: Floats, weights: Floats) -> Line:
+    """The same for features on any scale."""
+    scale = np.array([1 / row.std() if np.ptp(row) and row.std() else 0.0 for row in values])
+    line = fit_ridge(values * scale[:, None], target, weights / weights.mean())
+    return Line(line.slopes * scale, line.offset)

@@ -11,13 +11,24 @@ from gsgp_export.data.dataset import Dataset
 from gsgp_export.data.schema import Schema
 from gsgp_export.engine.auto.outliers import distrusted_rows
 from gsgp_export.engine.methods import METHODS
-from gsgp_export.engine.problem import Control, Outcome, Problem, feature_values, features_of
+from gsgp_export.engine.problem import (
+    Control,
+    CurvePoint,
+    Outcome,
+    Problem,
+    feature_values,
+    features_of,
+)
 from gsgp_export.engine.threads import one_blas_thread
+from gsgp_export.model import Model
 from gsgp_export.record import Formula, Record, Training
+from gsgp_export.scores import rmse
 from gsgp_export.symbolic.reconstruct import reconstruct
 from gsgp_export.training.output import Output
 from gsgp_export.training.recipe import Recipe
 from gsgp_export.training.units import without_copies
+
+_CURVE_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,7 @@ def fit(
         len(trusted),
         refitted=False,
         history=outcome.history,
-        curve=tuple(outcome.curve),
+        curve=tuple(outcome.curve) or _curve_by_size(formulas, trusted, logged, schema, output),
         checkpoint=outcome.checkpoint,
         rows_digest=digest,
     )
@@ -84,6 +95,30 @@ def rows_digest(data: Dataset) -> str:
     digest = hashlib.sha256(np.ascontiguousarray(data.X).data)
     digest.update(np.ascontiguousarray(data.y).data)
     return digest.hexdigest()[:16]
+
+
+def _curve_by_size(
+    formulas: tuple[Formula, ...],
+    data: Dataset,
+    logged: Dataset | None,
+    schema: Schema,
+    output: Output,
+) -> tuple[CurvePoint, ...]:
+    """Without generations, a step is the next formula in order of size."""
+
+    def error(formula: Formula, rows: Dataset | None) -> float | None:
+        if rows is None:
+            return None
+        rows = rows.take(np.arange(0, len(rows), -(-len(rows) // _CURVE_ROWS)))
+        with np.errstate(all="ignore"):
+            predicted = output.target(Model(Record(schema, (formula,))).compute(rows.X))
+            value = rmse(predicted - output.target(rows.y), rows.weights)
+        return value if np.isfinite(value) else None
+
+    return tuple(
+        CurvePoint(step, error(formula, data), formula.validation_rmse, error(formula, logged))
+        for step, formula in enumerate(formulas)
+    )
 
 
 def _problem(

@@ -9,7 +9,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.data.dataset import Dataset
 from gsgp_export.data.schema import Schema
 from gsgp_export.engine.problem import feature_values, features_of
-from gsgp_export.engine.ridge import fit_ridge
+from gsgp_export.engine.ridge import fit_standardised
 from gsgp_export.errors import GSGPError
 from gsgp_export.intervals import Calibration
 from gsgp_export.model import Model
@@ -74,10 +74,5 @@ def _scoring_policy(record: Record) -> str:
 def _linear(schema: Schema, fitted: Dataset, held: Dataset) -> Floats:
     features = features_of(schema)
     values, others = (feature_values(schema, features, rows.X) for rows in (fitted, held))
-    centre, spread = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
-    spread[np.ptp(values, axis=1) == 0] = np.inf
-    for table in (values, others):
-        table -= centre
-        table /= spread
     weights = np.ones(len(fitted)) if fitted.weights is None else fitted.weights
-    return fit_ridge(values, fitted.y, weights / weights.mean()).predict(others)
+    return fit_standardised(values, fitted.y, weights).predict(others)

@@ -87,7 +87,8 @@ class Trainer:
                 final.record, comparison.formula, errors, relative, final is not first
             )
         notices += final.outcome.notices
-        return Trained(Model(record), comparison, first.outcome.curve, notices, final.distrusted)
+        curve = first.record.training.curve if first.record.training else ()
+        return Trained(Model(record), comparison, curve, notices, final.distrusted)
 
     def _check(self, data: Dataset, test: Dataset | None) -> None:
         if len(data) < 2:

@@ -23,6 +23,7 @@ _LEAST_SHARE = 0.15
 _WAYPOINTS = (1, 2, 4, 8)
 # The estimate of what averaging gains is low, so one lineage is offered only if clearly worse.
 _APART = 1.02
+_LUCK = 4.0
 
 
 class Entry(NamedTuple):
@@ -45,6 +46,7 @@ class Judge:
         self._checked = np.concatenate(population.checked)
         self._target = population.rows.target[self._checked].astype(np.float64)
         self._weights = problem.weights[self._checked]
+        self._units = len(np.unique(problem.units[self._checked]))
         self._errors = self._target - np.concatenate(stage.validated)
 
     def residuals(self) -> Floats:
@@ -63,7 +65,7 @@ class Judge:
         errors, share, smaller, terms = self._errors, 0.0, [], []
         if self._problem.directions is None:
             line, line_errors = self._linear()
-            smaller.append(entry(line, self._mean_square(line_errors)))
+            smaller.append(entry(line, self._mean_square(line_errors) * self._luck(1) ** 2))
             if self._room.nodes == math.inf and (share := self._share(line_errors)):
                 errors = errors + share * (line_errors - errors)
                 terms.append((share, smaller[0]))
@@ -74,7 +76,7 @@ class Judge:
         whole = Entry(
             scribe.recorder.crossover((weight, part.individual) for weight, part in terms),
             sum(part.size for _, part in terms),
-            self._rmse(max(loss - gain, loss / 2)),
+            self._rmse(max(loss - gain, loss / 2)) * self._luck(_LUCK),
             [(weight, part.parts[0][1]) for weight, part in terms],
         )
         worse = _APART * whole.validation_rmse
@@ -126,6 +128,10 @@ class Judge:
         seen = np.array([~np.isin(sample, check) for _, check in population.folds])
         variances = predictions.var(axis=0, ddof=1, where=seen)
         return float(np.average(variances, weights=self._problem.weights[sample]))
+
+    def _luck(self, choices: float) -> float:
+        """What is chosen by validation error looks better than it is, the more so on few rows."""
+        return 1 + choices / self._units
 
     def _mean_square(self, errors: Floats) -> float:
         return rmse(errors, self._weights) ** 2

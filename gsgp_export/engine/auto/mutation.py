@@ -157,6 +157,8 @@ def _select(tuned: Tuned, values: Floats, pulls: Floats, penalty: float, count: 
     left, chosen = pulls[best].astype(np.float64), []
     open_to_choice = left != 0
     for _ in range(count):
+        # What falls far below its floor has nothing left but rounding errors.
+        open_to_choice &= overlap.diagonal() > floor / 2
         spread = np.maximum(overlap.diagonal(), floor)
         gains = open_to_choice * left * left / spread
         pick = gains.argmax()
@@ -164,7 +166,7 @@ def _select(tuned: Tuned, values: Floats, pulls: Floats, penalty: float, count: 
             break
         chosen.append(best[pick])
         open_to_choice[pick] = False
-        share = overlap[pick] / spread[pick]
+        share = open_to_choice * overlap[pick] / spread[pick]
         left -= share * left[pick]
-        overlap -= share[:, None] * overlap[pick]
+        overlap -= np.outer(share, share * spread[pick])
     return np.array(chosen, int)

@@ -4,27 +4,25 @@ A row is distrusted only when nothing else in the table backs it up: not a skewe
 neighbours, and not a target that follows its far-out input.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from gsgp_export.arrays import Bools, Floats, Ints
-from gsgp_export.engine.auto.lineage import Individual, advance, founder
-from gsgp_export.engine.auto.plan import make_plan
-from gsgp_export.engine.auto.scaling import Batch, Scaling, choose_scaling, scaled_batch
-from gsgp_export.engine.auto.settings import Auto
+from gsgp_export.engine.auto.pilot import pilot_fit, robust_spread
 from gsgp_export.engine.problem import Problem
+from gsgp_export.engine.ridge import fit_standardised
 
 _FEWEST_ROWS = 15
 # More than this share of the rows is not a few.
 _MOST_TARGETS, _MOST_CELLS = 0.1, 0.02
-# A wild cell lies this many times the other cells' range beyond them.
-_CELL_GAP = 10.0
+# A wild cell lies this many times as far out as all the others.
+_CELL_GAP = 11.0
 # A wild error is this many typical errors, and this share of the target's spread.
 _WILD, _GROSS = 7.0, 1.0
-_PILOT_ROWS, _PILOT_GENERATIONS, _PILOT_MOVES = 1000, 5, 4
+# In a skewed target's tail, a wild value is this many times the one before.
+_TAIL_GAP = 30.0
 _NEIGHBOURS, _NEIGHBOUR_ROWS = 10, 20_000
-_BLOCK = 1 << 14
+# Neighbours are also sought along each of this many of the most influential signals.
+_SINGLE_VIEWS = 3
 
 
 def distrusted_rows(problem: Problem, seed: int) -> Ints:
@@ -34,7 +32,7 @@ def distrusted_rows(problem: Problem, seed: int) -> Ints:
         return np.empty(0, int)
     cells = _rows_with_wild_cells(problem)
     # Where most targets are equal, the others are the signal.
-    targets = _rows_with_wild_targets(problem, cells, seed) if _spread(y) > 0 else cells
+    targets = _rows_with_wild_targets(problem, cells, seed) if robust_spread(y) > 0 else cells
     return np.flatnonzero(cells | targets)
 
 
@@ -55,93 +53,75 @@ def _rows_with_wild_cells(problem: Problem) -> Bools:
     return wild & (wild.sum() <= few)
 
 
-def _gap(distances: Floats) -> float:
+def _gap(distances: Floats, ratio: float = _CELL_GAP) -> float:
     """Among rising distances, the first that is far beyond the one before."""
-    jumps = np.flatnonzero(distances[1:] > (1 + _CELL_GAP) * distances[:-1])
+    jumps = np.flatnonzero(distances[1:] > ratio * distances[:-1])
     return distances[jumps[0] + 1] if len(jumps) else np.inf
 
 
 def _rows_with_wild_targets(problem: Problem, ignored: Bools, seed: int) -> Bools:
-    y, spread = problem.target, _spread(problem.target)
-    rng = np.random.default_rng([seed, 4])
-    usable = rng.permutation(np.flatnonzero(~ignored))
-    predicted, places = _pilot(problem, usable[:_PILOT_ROWS], seed)
+    y = problem.target
+    usable = np.random.default_rng([seed, 4]).permutation(np.flatnonzero(~ignored))
+    predicted, places = pilot_fit(problem, usable, seed)
     errors = y - predicted
-    wild = np.abs(errors) > np.maximum(_WILD * _local_spread(errors, predicted), _GROSS * spread)
-    if (y >= 0).mean() > 1 - _MOST_TARGETS:
-        wild &= (errors < 0) | ~_is_in_tail(y, wild)
-    if wild.mean() > _MOST_TARGETS:
+    # On few rows the pilot's own errors understate the noise.
+    typical = _local_spread(errors, predicted) * (1 + 40 / len(y))
+    wild = np.abs(errors) > np.maximum(_WILD * typical, _GROSS * robust_spread(y))
+    if not 0 < wild.mean() <= _MOST_TARGETS:
         return np.zeros_like(wild)
+    for side in (1, -1):
+        wild &= ~_is_in_tail(side * y, side * predicted, side * errors / (typical + 1e-300))
     suspects, peers = np.flatnonzero(wild), usable[:_NEIGHBOUR_ROWS]
     wild[suspects] = _stand_alone(suspects, peers, places, y, errors)
+    if wild.any():
+        wild[wild] = ~_follow_a_line(problem, peers[~wild[peers]], wild, errors)
     return wild
 
 
-def _pilot(problem: Problem, sample: Ints, seed: int) -> tuple[Floats, Floats]:
-    """A short lineage that sees each error clipped. Also where rows lie, by what matters to it."""
-    y = problem.target
-    part = replace(
-        problem, values=problem.values[:, sample], target=y[sample], weights=np.ones(len(sample))
-    )
-    signals = choose_scaling(replace(part, target=part.target.clip(*_fence(y)))).signals
-    scaling = Scaling(signals, float(np.median(y)), _spread(y))
-    if not signals:
-        return np.full(len(y), scaling.target_centre), np.zeros((1, len(y)))
-    rules = make_plan(replace(part, directions=None), scaling, Auto())[0].rules
-    rules = rules._replace(schedule=rules.schedule._replace(moves=_PILOT_MOVES))
-    batch = scaled_batch(replace(part, target=part.target.clip(*_fence(y, 1e6))), scaling)
-    forest, predicted = founder(batch), np.zeros_like(batch.target)
-    for generation in range(_PILOT_GENERATIONS + 1):
-        errors = batch.target - predicted
-        typical = max(1.48 * float(np.median(np.abs(errors))), 0.05)
-        tamed = batch._replace(target=predicted + errors.clip(-3 * typical, 3 * typical))
-        rules = rules._replace(prior=rules.prior._replace(noise=min(1.0, typical**2)))
-        result = advance(forest, (), tamed, [batch], rules, (seed, generation))
-        forest, [predicted] = result.heir, result.predictions
-    values, individual = scaling.values(problem.values), result.individual
-    blocks = (values[:, start : start + _BLOCK] for start in range(0, len(y), _BLOCK))
-    scaled = np.concatenate([individual.predict(Batch(v, v[0], v[0])) for v in blocks])
-    influence = _influence(individual, batch.take(slice(200)))
-    places = values[individual.forest.signals] * influence[:, None]
-    return scaled.astype(np.float64) * scaling.target_spread + scaling.target_centre, places
+def _is_in_tail(y: Floats, predicted: Floats, scaled_errors: Floats) -> Bools:
+    """The high values of a skewed target, where its noise is skewed too or they were expected.
+
+    They follow one another at a modest ratio, whereas wild values jump.
+    """
+    if not _is_skewed(y, 1.7):
+        return np.zeros(len(y), bool)
+    low, high = np.quantile(y, [0.1, 0.9])
+    below_jump = y - low < _gap(np.sort(y[y >= high]) - low, _TAIL_GAP)
+    expected = _is_skewed(scaled_errors, 1.25) | (predicted >= np.quantile(predicted, 0.95))
+    return below_jump & expected & (scaled_errors > 0)
 
 
-def _influence(individual: Individual, batch: Batch) -> Floats:
-    """How far the prediction moves with each of the individual's signals."""
-    forest = individual.forest
-    gates = np.abs(forest.slopes).clip(max=2).max(axis=1, initial=0) / 2
-    sizes = np.abs(individual.steps) * forest.basis(batch.inputs(forest.signals), batch.root).std(1)
-    influence = sizes[forest.n_lines :] @ gates
-    influence[forest.lines] += sizes[: forest.n_lines]
-    return influence[:-1].astype(np.float32)
-
-
-def _is_in_tail(y: Floats, suspects: Bools) -> Bools:
-    """A skewed target's high values follow one another at a modest ratio; wild ones jump."""
-    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
-    if high - middle < 1.7 * (middle - low):
-        return np.zeros_like(suspects)
-    top = np.sort(y[y >= high]) - low
-    jumps = np.flatnonzero(top[1:] > _CELL_GAP * top[:-1])
-    return y - low < (top[jumps[0] + 1] if len(jumps) else np.inf)
+def _is_skewed(values: Floats, ratio: float) -> bool:
+    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+    return bool(high - middle > ratio * (middle - low))
 
 
 def _stand_alone(suspects: Ints, peers: Ints, places: Floats, y: Floats, errors: Floats) -> Bools:
-    """Whether each suspect is far from all but one of its neighbours, unlike a step or a peak."""
-    alone, others = np.ones(len(suspects), bool), places[:, peers].astype(np.float64)
-    lengths, count = (others * others).sum(axis=0), min(_NEIGHBOURS, len(peers) - 2)
-    for start in range(0, len(suspects), 256):
-        rows = suspects[start : start + 256]
-        distances = lengths - 2 * places[:, rows].T @ others
-        distances[rows[:, None] == peers] = np.inf
-        near = peers[np.argpartition(distances, count, axis=1)[:, :count]]
-        side = np.sign(errors[rows])[:, None]
-        lead = np.sort(side * (y[rows, None] - y[near]), axis=1)[:, 1]
-        shared = np.sort(side * errors[near], axis=1)[:, -2]
-        alone[start : start + 256] = np.minimum(
-            lead * 1.5, abs(errors[rows]) - shared
-        ) > 0.75 * abs(errors[rows])
+    """Whether each suspect is unlike its neighbours; on a step, a peak or a fan it is not."""
+    size, side = np.abs(errors[suspects]), np.sign(errors[suspects])[:, None]
+    near = _neighbours(suspects, peers, places)
+    lead = np.sort(side * (y[suspects, None] - y[near]), axis=1)[:, 1]
+    alone = lead > size / 2
+    views = (_neighbours(suspects, peers, place[None]) for place in places[:_SINGLE_VIEWS])
+    for view in (near, *views):
+        alone &= np.sort(np.abs(errors[view]), axis=1)[:, -3] < size / 4
     return alone
+
+
+def _neighbours(rows: Ints, peers: Ints, places: Floats) -> Ints:
+    from scipy.spatial import KDTree
+
+    _, found = KDTree(places[:, peers].T).query(places[:, rows].T, _NEIGHBOURS + 1)
+    others_first = np.argsort(peers[found] == rows[:, None], axis=1, kind="stable")
+    return peers[np.take_along_axis(found, others_first[:, :-1], axis=1)]
+
+
+def _follow_a_line(problem: Problem, trusted: Ints, suspects: Bools, errors: Floats) -> Bools:
+    """Whether a linear fit to the trusted rows reaches each suspect, far out as it may lie."""
+    y = problem.target
+    line = fit_standardised(problem.values[:, trusted], y[trusted], problem.weights[trusted])
+    misses = np.abs(y[suspects] - line.predict(problem.values[:, suspects]))
+    return misses < np.abs(errors[suspects]) / 3
 
 
 def _local_spread(errors: Floats, predicted: Floats) -> Floats:
@@ -150,12 +130,3 @@ def _local_spread(errors: Floats, predicted: Floats) -> Floats:
     for rows in np.array_split(np.argsort(predicted), np.clip(len(errors) // 30, 1, 20)):
         spread[rows] = max(spread[rows[0]], 1.48 * np.median(np.abs(errors[rows])))
     return spread
-
-
-def _spread(y: Floats) -> float:
-    return 1.48 * float(np.median(np.abs(y - np.median(y))))
-
-
-def _fence(y: Floats, spreads: float = 10.0) -> tuple[float, float]:
-    middle, reach = float(np.median(y)), spreads * _spread(y)
-    return middle - reach, middle + reach

@@ -13,8 +13,7 @@ from gsgp_export.engine.auto.ensemble import Ensemble, grow_ensemble
 from gsgp_export.engine.auto.settings import Auto
 from gsgp_export.engine.compact import Request, search_compact
 from gsgp_export.engine.history import Recorder
-from gsgp_export.engine.problem import Candidate, Control, CurvePoint, Outcome, Problem
-from gsgp_export.scores import rmse
+from gsgp_export.engine.problem import Candidate, Control, Outcome, Problem
 
 # Up to this budget the search for small formulas does better than gates.
 _SMALL_BUDGET = 400
@@ -61,7 +60,7 @@ def run_auto(problem: Problem, settings: Auto, control: Control) -> Outcome:
         [Candidate(point.individual, point.validation_rmse, point.exact) for point in front],
         chosen,
         front[chosen].outputs(),
-        ensemble.curve if ensemble else _curve(front, problem),
+        ensemble.curve if ensemble else [],
         [_POLE] * front[chosen].has_pole,
         ensemble.checkpoint if ensemble else None,
     )
@@ -111,12 +110,3 @@ def _front(points: list[_Point]) -> list[_Point]:
         if point.exact:
             break
     return front
-
-
-def _curve(front: list[_Point], problem: Problem) -> list[CurvePoint]:
-    """Without generations, a step is the next formula in order of size."""
-    target, weights = problem.target[_OUTPUT_ROWS], problem.weights[_OUTPUT_ROWS]
-    return [
-        CurvePoint(step, rmse(point.outputs() - target, weights), point.validation_rmse)
-        for step, point in enumerate(front)
-    ]

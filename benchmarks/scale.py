@@ -1,0 +1,102 @@
+"""Time and memory of `auto` by rows, columns, cores, effort and time limit, and of commands."""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import data_path, lightgbm, load_data, print_table, split
+from benchmarks.problems import friedman
+from gsgp_export import GSGPRegressor
+from gsgp_export.scores import rmse
+
+
+def _measure(data, peer, options):
+    X, y, X_test, truth = (
+        split(*load_data(data), 0)
+        if isinstance(data, str)
+        else friedman(np.random.default_rng(0), *data)
+    )
+    estimator = lightgbm(**options) if peer else GSGPRegressor(random_state=0, **options)
+    with warnings.catch_warnings(action="ignore"):
+        start = time.perf_counter()
+        estimator.fit(X, y)
+        seconds = time.perf_counter() - start
+        error = rmse(estimator.predict(X_test) - truth)
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000, error
+
+
+def measure(data, peer=False, **options):
+    """(seconds, peak MB, test RMSE) in a fresh process. `data` is a name or (rows, inputs)."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_measure, data, peer, options).result()
+
+
+def sizes():
+    rows = []
+    for shape in [
+        (1000, 20),
+        (10_000, 20),
+        (100_000, 20),
+        (1_000_000, 20),
+        (10_000, 200),
+        (10_000, 2000),
+    ]:
+        seconds, _, error = measure(shape, peer=True, n_jobs=2) if shape[1] < 2000 else ("", "", "")
+        rows.append([*shape, *measure(shape, n_jobs=2), seconds, error])
+    print_table(
+        ["Rows", "Inputs", "Seconds", "Peak MB", "RMSE", "LightGBM, s", "LightGBM RMSE"], rows
+    )
+
+
+def cores():
+    rows = []
+    for data, label in [("air", "air"), ("tower", "tower"), ((100_000, 20), "100,000 by 20")]:
+        one, two = (measure(data, n_jobs=jobs)[0] for jobs in (1, 2))
+        rows.append([label, one, two, one / two])
+    print_table(["Data", "One core, s", "Two cores, s", "Speed-up"], rows)
+
+
+def budgets():
+    runs = [("tower", {"effort": effort}) for effort in (0.1, 1, 5)]
+    runs += [("tower", {"effort": 100, "max_time": limit}) for limit in (1, 10)]
+    runs += [((1_000_000, 20), {"max_time": 10})]
+    rows = []
+    for data, options in runs:
+        seconds, _, error = measure(data, n_jobs=2, **options)
+        label = ", ".join(f"{name}={value}" for name, value in options.items())
+        rows.append([data if data == "tower" else "1,000,000 by 20", label, seconds, error])
+    print_table(["Data", "Options", "Seconds", "RMSE"], rows)
+
+
+def commands():
+    tool, data, rows = Path(sys.executable).with_name("gsgp-export"), str(data_path("air")), []
+    lines = ["--help", "train --data air.csv", "show best.pkl"]
+    lines += [f"to-{target} best.pkl" for target in ("python", "c", "onnx")]
+    with tempfile.TemporaryDirectory() as folder:
+        for line in [*lines, "predict best.onnx --data air.csv"]:
+            words = [os.path.abspath(data) if word == "air.csv" else word for word in line.split()]
+            start, hidden = time.perf_counter(), subprocess.DEVNULL
+            process = subprocess.Popen([tool, *words], cwd=folder, stdout=hidden, stderr=hidden)
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            if process.returncode:
+                sys.exit(f"{line} failed")
+            rows.append([f"`{line}`", time.perf_counter() - start, usage.ru_maxrss // 1000])
+    print_table(["Command", "Seconds", "Peak MB"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (commands, sizes, cores, budgets)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    for name in parser.parse_args().parts:
+        parts[name]()
