@@ -44,7 +44,7 @@ def soak(server, path, models, X, total):
         for case in pending:
             writer.write(case.message)
             head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+            body = await reader.readexactly(int(re.search(rb"\ncontent-length: (\d+)", head)[1]))
             counts.update(_verdicts(case, head, body, tolerance))
         writer.close()
 
@@ -101,7 +101,7 @@ def _cases(name, models, X, rng):
         rows = X[rng.integers(len(X), size=200 if number % 100 == 0 else rng.integers(1, 4))]
         if number % 5 == 1:
             rows[0, rng.integers(X.shape[1])] = np.nan
-        expected = {model.card.checksum: model.predict(rows).tolist() for model in models}
+        expected = {model.card.checksum: model.compute(rows).tolist() for model in models}
         good = [_post("/predict", rows_body(names, rows)), _post(infer, tensor_body(rows))]
         good.append(_csv(names, rows) if number % 10 == 0 else _binary(infer, rows))
         cases += [Case(message, 200, expected) for message in good]

@@ -1,10 +1,13 @@
 """JSON bodies, checked against the type that a route expects."""
 
 import json
+import struct
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
+from gsgp_export.arrays import Floats
 from gsgp_export.errors import GSGPError
 from gsgp_export.serving.limits import Refusal
 
@@ -31,6 +34,14 @@ def _decode(body: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     except msgspec.DecodeError:
         # Python's json and tritonclient write a bare NaN or Infinity, which msgspec rejects.
         return msgspec.convert(json.loads(body), decoder.type)
+
+
+def float_array(numbers: list[float | None]) -> Floats:
+    try:
+        # Twice as fast as numpy's conversion, but it takes no None.
+        return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
+    except struct.error:
+        return np.array(numbers, np.float64)
 
 
 def json_bytes(content: Any) -> bytes:

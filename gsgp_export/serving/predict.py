@@ -1,8 +1,8 @@
 """POST /predict: rows as JSON or CSV in, predictions as JSON out."""
 
 from contextlib import suppress
-from functools import lru_cache, partial
-from itertools import chain
+from functools import lru_cache, partial, reduce
+from operator import iadd
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -20,7 +20,7 @@ from gsgp_export.data.text import quote
 from gsgp_export.errors import GSGPError
 from gsgp_export.serving.call import Call, Job
 from gsgp_export.serving.limits import Refusal
-from gsgp_export.serving.parsing import json_bytes, parse
+from gsgp_export.serving.parsing import float_array, json_bytes, parse
 from gsgp_export.serving.version import Answer, Version
 
 _EXPECTED = 'Send {"rows": [{"column": value, ...}]}, or CSV with Content-Type: text/csv.'
@@ -99,8 +99,8 @@ def _read_plain_numbers(call: Call, body: bytes) -> tuple[Floats, float | None] 
         return None
     shape = len(request.rows), len(call.version.plain_names)
     call.limits.check_rows(shape[0])
-    cells = chain.from_iterable(map(msgspec.structs.astuple, request.rows))
-    matrix = np.fromiter(cells, np.float64, shape[0] * shape[1]).reshape(shape)
+    cells: list[Any] = reduce(iadd, map(msgspec.structs.astuple, request.rows), [])
+    matrix = float_array(cells).reshape(shape)
     return encode(call.version.schema, matrix), request.interval
 
 

@@ -1,4 +1,4 @@
-"""Where a request's work runs: small ones together on the event loop, the rest on threads."""
+"""Where a request's work runs: on the event loop where that delays no one, else on a thread."""
 
 import asyncio
 import time
@@ -14,9 +14,13 @@ from gsgp_export.serving.intake import BULK_BYTES, inflate
 from gsgp_export.serving.metrics import Metrics
 from gsgp_export.serving.version import Version
 
-# Below these, handing the work to a thread takes longer than doing it.
-_INLINE_BYTES = 32 * 1024
-_INLINE_ROWS = 16
+# A request within all of these is small: handing it to a thread would cost more than doing it.
+_SMALL_BYTES = 32 * 1024
+_SMALL_ROWS = 16
+_SMALL_SECONDS = 0.002
+# A client that has had the worker to itself for a while may hold the event loop this long.
+_ALONE_SECONDS = 0.02
+_WHILE_SECONDS = 1.0
 
 _Batch = list[tuple[Floats, asyncio.Future[Floats]]]
 
@@ -28,17 +32,37 @@ class Scheduler:
         # Large bodies have a queue of their own, so smaller ones never wait behind them.
         self._bulk = ThreadPoolExecutor(1, "gsgp-bulk")
         self._batches: dict[tuple[asyncio.AbstractEventLoop, Version], _Batch] = {}
+        self._running = 0
+        self._shared_until = 0.0
 
     async def run(self, read: Reader, call: Call, body: bytes) -> Response:
-        version = call.version
+        self._running += 1
+        try:
+            return await self._run(read, call, body)
+        finally:
+            self._running -= 1
+
+    async def _run(self, read: Reader, call: Call, body: bytes) -> Response:
+        version, small = call.version, len(body) <= _SMALL_BYTES
         if b"content-encoding" in call.headers or len(body) > BULK_BYTES:
             return await self._on(self._bulk, version, lambda: read(call, inflate(call, body)))
-        if len(body) > _INLINE_BYTES or call.is_csv:
+        if call.is_csv or not (small or await self._alone()):
             return await self._on(self._ordinary, version, lambda: read(call, body))
         job = read(call, body)
-        if len(job.matrix) > _INLINE_ROWS or not version.quick:
-            return await self._on(self._ordinary, version, lambda: job)
-        return self._finish(version, job, await self._join_batch(version, job.matrix))
+        seconds = version.expected_seconds(len(job.matrix))
+        if len(job.matrix) <= _SMALL_ROWS and seconds < _SMALL_SECONDS:
+            self._shared_until = time.monotonic() + _WHILE_SECONDS
+            return self._finish(version, job, await self._join_batch(version, job.matrix))
+        # A body that is not small came this far only by being alone.
+        if seconds < _ALONE_SECONDS and (not small or await self._alone()):
+            return self._finish(version, job, self._compute(version, job.matrix))
+        return await self._on(self._ordinary, version, lambda: job)
+
+    async def _alone(self) -> bool:
+        await asyncio.sleep(0)  # Lets in whatever arrived at the same time.
+        if self._running > 1:
+            self._shared_until = time.monotonic() + _WHILE_SECONDS
+        return time.monotonic() > self._shared_until
 
     async def _on(
         self, pool: ThreadPoolExecutor, version: Version, read: Callable[[], Job]

@@ -9,6 +9,7 @@ import numpy as np
 
 from gsgp_export.data.text import listing, quote
 from gsgp_export.errors import GSGPError
+from gsgp_export.serving.parsing import float_array
 
 _DTYPES = {
     "BOOL": "?",
@@ -77,9 +78,10 @@ def _from_json(tensor: Tensor) -> np.ndarray:
         if any(not isinstance(row, list) or len(row) != width for row in data):
             raise ValueError(f"its nested rows do not fit shape {tensor.shape}")
         data = list(chain.from_iterable(data))
-    cells = msgspec.convert(data, _CELL_TYPES.get(tensor.datatype, _NUMBERS))
-    dtype: Any = _DTYPES[tensor.datatype] if tensor.datatype in _CELL_TYPES else np.float64
-    return np.fromiter(cells, dtype, len(cells))
+    if tensor.datatype in _CELL_TYPES:
+        cells = msgspec.convert(data, _CELL_TYPES[tensor.datatype])
+        return np.array(cells, _DTYPES[tensor.datatype])
+    return float_array(msgspec.convert(data, _NUMBERS))
 
 
 def _strings(binary: memoryview, count: int) -> np.ndarray:

@@ -17,8 +17,7 @@ from gsgp_export.onnx_model import OnnxModel
 from gsgp_export.predictor import Predictor
 from gsgp_export.serving.limits import Refusal
 
-# A model that takes longer than this for one row never runs on the event loop.
-_QUICK_SECONDS = 0.001
+_TRIAL_ROWS = 128
 
 
 class Answer(NamedTuple):
@@ -44,7 +43,11 @@ class Version:
         numeric = all(column.kind == "number" for column in self.schema.columns)
         # The inputs, if every one of them is a number.
         self.plain_names = tuple(self.schema.names) if numeric else ()
-        self.quick = self._trial() < _QUICK_SECONDS
+        self._run_seconds = self._trial(1)
+        self._row_seconds = self._trial(_TRIAL_ROWS) / _TRIAL_ROWS
+
+    def expected_seconds(self, rows: int) -> float:
+        return self._run_seconds + rows * self._row_seconds
 
     def answer(self, matrix: Floats, predictions: Floats, level: float | None) -> Answer:
         """Checks the predictions, and adds the warnings and the interval if one is wanted."""
@@ -77,13 +80,13 @@ class Version:
             f"on_gap={policy.on_gap}, out_of_range={policy.out_of_range}."
         )
 
-    def _trial(self) -> float:
-        """Runs a typical row, which also warms the model up. Returns the seconds it takes."""
-        row = np.array([[typical_value(column) for column in self.schema.columns]])
+    def _trial(self, rows: int) -> float:
+        """Runs a typical row, which also warms the model up. Returns the CPU seconds."""
+        matrix = np.tile([typical_value(column) for column in self.schema.columns], (rows, 1))
         seconds = []
         for _ in range(3):
             start = time.thread_time()
-            prediction = self.predictor.compute(row)
+            prediction = self.predictor.compute(matrix)
             seconds.append(time.thread_time() - start)
         # A formula imported without data has no typical row, and may be undefined at our guess.
         trained = any(column.fill is not None for column in self.schema.columns)

@@ -4,6 +4,7 @@ import gzip
 import json
 import threading
 import tracemalloc
+from functools import partial
 
 import httpx
 import pytest
@@ -185,3 +186,20 @@ def test_requests_that_share_a_run_each_get_their_own_answer(serve, monkeypatch)
         assert len(runs) < len(bodies)
 
     concurrently(app, scenario)
+
+
+def test_only_a_lone_client_runs_its_batch_on_the_event_loop(serve, monkeypatch):
+    app, threads, compute = serve().app, [], OnnxModel.compute
+
+    def noting_the_thread(self, matrix):
+        threads.append(threading.current_thread() is threading.main_thread())
+        return compute(self, matrix)
+
+    async def scenario(client):
+        post = partial(client.post, "/predict", json={"rows": [ROW] * 100})
+        await post()
+        await asyncio.gather(post(), post())
+
+    monkeypatch.setattr(OnnxModel, "compute", noting_the_thread)
+    concurrently(app, scenario)
+    assert threads == [True, False, False]
