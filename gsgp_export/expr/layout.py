@@ -121,12 +121,15 @@ class _Layout(Generic[T]):
         return self._notation.product(1.0, [(self.written[base], exponent)])
 
     def _sum(self, position: int, node: Node) -> T:
-        offset, *weights = node.values
+        offset = node.values[0]
+        weights = dict.fromkeys(node.args, 0.0)
+        for arg, weight in zip(node.args, node.values[1:], strict=True):
+            weights[arg] += weight
         if offset == 0 and len(weights) == 1:
-            return self._keep(position, self._scaled(weights[0], node.args[0]))
+            return self._keep(position, self._scaled(weights[node.args[0]], node.args[0]))
         terms = [
             self.written[arg] if weight == 1 else self._product(self._scaled(weight, arg))
-            for weight, arg in zip(weights, node.args, strict=True)
+            for arg, weight in weights.items()
         ]
         if offset != 0:
             terms.append(self._notation.number(offset))

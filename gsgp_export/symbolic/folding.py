@@ -56,6 +56,8 @@ def _shortcut(b: Builder, node: Node) -> int:
         return args[-1]
     if op in _IDEMPOTENT and b.nodes[args[0]].op == op:
         return args[0]
+    if op == "mul" and (known[0] is None) != (known[1] is None):
+        return b.sum((k, arg) for k, arg in zip(known, args[::-1], strict=True) if k is not None)
     if op == "pow" and known[1] in (0, 1):
         return args[0] if known[1] == 1 else b.const(1)
     if _is_protected(op) and len(args) == 2 and known[1] is not None:

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 from gsgp_export.symbolic.typesetting import Binding, Piece, Typesetter
@@ -18,7 +19,7 @@ _GREEK = {
 # A letter or a Greek name, with an optional subscript: x, x1, m_2, theta_0, k_B.
 _SYMBOL = re.compile(rf"([A-Za-z]|{'|'.join(_GREEK)})(?:(\d+)|_([A-Za-z]|\d+))?", re.ASCII)
 # Text reads these as constants, so a column of that name is quoted.
-CONSTANT_NAMES = ("pi", "inf", "nan")
+_CONSTANT_NAMES = ("pi", "π", "True", "False", "inf", "Inf", "oo", "zoo", "nan", "NaN")
 
 
 def printable(text: str) -> str:
@@ -30,17 +31,19 @@ class Text(Typesetter):
     """Python's syntax, with backticks around a name that is not an identifier."""
 
     plus, minus, negation, pi, comma, ellipsis = " + ", " - ", "-", "pi", ", ", "..."
-    brackets, superscript, square_root, function = "({})", "{}**{}", "sqrt({})", "{}({})"
-    level_mark = "({} == {})"
+    superscript, square_root, level_mark = "{}**{}", "sqrt({})", "({} == {})"
     special: ClassVar = {"less": "({} < {})", "equal": "({} == {})"}
 
     def name(self, name: str) -> Piece:
-        if name.isidentifier() and name not in CONSTANT_NAMES:
+        if name.isidentifier() and name not in _CONSTANT_NAMES:
             return Piece(name)
         return Piece(f"`{printable(name).replace('`', '``')}`")
 
     def label(self, text: str) -> str:
         return repr(text)
+
+    def bracketed(self, text: str) -> str:
+        return f"({text})"
 
     def decimal(self, mantissa: str, exponent: int | None) -> Piece:
         return Piece(mantissa if exponent is None else f"{mantissa}e{exponent}")
@@ -57,8 +60,7 @@ class Text(Typesetter):
 
 class Latex(Typesetter):
     plus, minus, negation, pi, comma, ellipsis = " + ", " - ", "-", r"\pi", ", ", r"\cdots"
-    brackets, superscript, square_root = r"\left({}\right)", "{}^{{{}}}", r"\sqrt{{{}}}"
-    function = r"{}\left({}\right)"
+    superscript, square_root = "{}^{{{}}}", r"\sqrt{{{}}}"
     level_mark = r"\left[{} = {}\right]"
     special: ClassVar = {
         "abs": r"\left|{}\right|",
@@ -86,6 +88,9 @@ class Latex(Typesetter):
         )
         return rf"\mathrm{{{''.join(escaped)}}}"
 
+    def bracketed(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
     def function_name(self, op: str) -> str:
         if op in ("sin", "cos", "tan", "tanh", "exp", "log", "min", "max"):
             return r"\ln" if op == "log" else f"\\{op}"
@@ -103,18 +108,19 @@ class Latex(Typesetter):
         return rf"\frac{{{self.signed(above)}}}{{{self.signed(below)}}}"
 
 
-_OPEN, _CLOSE, _MINUS = "<mrow><mo>(</mo><mrow>", "</mrow><mo>)</mo></mrow>", "<mo>&minus;</mo>"
+# Markup that is longer than this may be broken across lines inside its brackets.
+_UNBROKEN_MARKUP = 250
+_TAG = re.compile(r"<(/?)(\w+)[^>]*>")
 
 
 class MathML(Typesetter):
     """Browsers typeset this themselves, so a page needs no script and no font download."""
 
-    plus, minus, negation = "<mo>+</mo>", _MINUS, '<mo form="prefix">&minus;</mo>'
+    plus, minus, negation = "<mo>+</mo>", "<mo>&minus;</mo>", '<mo form="prefix">&minus;</mo>'
     pi, comma, ellipsis = "<mi>&pi;</mi>", "<mo>,</mo>", "<mi>&ctdot;</mi>"
-    brackets = _OPEN + "{}" + _CLOSE
     superscript = "<msup><mrow>{}</mrow><mrow>{}</mrow></msup>"
+    _DOT = "<mo>&sdot;</mo>"
     square_root = "<msqrt>{}</msqrt>"
-    function = "<mi>{}</mi>" + brackets
     level_mark = "<mrow><mo>[</mo>{}<mo>=</mo>{}<mo>]</mo></mrow>"
     special: ClassVar = {
         "abs": "<mrow><mo>|</mo><mrow>{}</mrow><mo>|</mo></mrow>",
@@ -134,7 +140,22 @@ class MathML(Typesetter):
         return f"<mtext>{html.escape(printable(text))}</mtext>"
 
     def function_name(self, op: str) -> str:
-        return "ln" if op == "log" else op
+        return f"<mi>{'ln' if op == 'log' else op}</mi>"
+
+    def bracketed(self, text: str) -> str:
+        if len(text) <= _UNBROKEN_MARKUP:
+            return f"<mrow><mo>(</mo><mrow>{text}</mrow><mo>)</mo></mrow>"
+        return f'<mo stretchy="false">(</mo>{text}<mo stretchy="false">)</mo>'
+
+    def breakable_parts(self, markup: str) -> list[str]:
+        """The markup, cut before each +, - and dot that stands outside every element."""
+        cuts, depth = [0], 0
+        for match in _TAG.finditer(markup):
+            is_sign = markup.startswith((self.plus, self.minus, self._DOT), match.start())
+            if depth == 0 and match.start() > 0 and is_sign:
+                cuts.append(match.start())
+            depth += -1 if match[1] else 1
+        return [markup[start:end] for start, end in pairwise([*cuts, len(markup)])]
 
     def decimal(self, mantissa: str, exponent: int | None) -> Piece:
         if exponent is None:
@@ -143,7 +164,7 @@ class MathML(Typesetter):
         return Piece(f"<mn>{mantissa}</mn><mo>&times;</mo>{power}", Binding.PRODUCT)
 
     def times(self, factors: Sequence[Piece]) -> str:
-        sign = "<mo>&sdot;</mo>" if _needs_dots(factors) else '<mspace width="0.2em"></mspace>'
+        sign = self._DOT if _needs_dots(factors) else '<mspace width="0.2em"></mspace>'
         return sign.join(factor.text for factor in factors)
 
     def fraction(self, above: Piece, below: Piece) -> str:

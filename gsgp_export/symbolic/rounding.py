@@ -47,7 +47,7 @@ def round_constants(graph: Graph, schema: Schema) -> Graph:
 
 
 def _roundable(graph: Graph) -> list[_Slot]:
-    """Every constant but thresholds, fractions, multiples of pi and those that are short already."""
+    """Every constant but thresholds, fractions, multiples of pi and short ones."""
     thresholds = feeding_jumps(graph.nodes)
     return [
         (position, index)

@@ -110,7 +110,7 @@ class _Simplifier:
                 inner = nodes[arg].op == "sum" and users[arg] == 1
                 if inner and (weight == 1 or bare[arg] <= 1) and not self._cancels(arg):
                     absorbed.add(arg)
-                if weight == 1:
+                if weight == 1 and nodes[arg].op != "const":
                     bare[position] += bare[arg] if arg in absorbed else 1
         return absorbed
 
@@ -131,6 +131,7 @@ class _Simplifier:
 
     def _sum(self, terms: Terms, offset: float) -> int:
         nodes = self._b.nodes
+        terms = [self._reweighted(weight, arg) for weight, arg in terms]
         parts = {arg: nodes[arg].args if self._may_open(arg) else (arg,) for _, arg in terms}
         occurrences = Counter(part for _, arg in terms for part in parts[arg])
         opened: Terms = []
@@ -145,6 +146,10 @@ class _Simplifier:
                 opened.append((weight, arg))
         merged = _merge_like_terms(opened)
         return self._b.sum([(w, a) for w, a in merged if w != 0 or self._is_partial(a)], offset)
+
+    def _reweighted(self, weight: float, position: int) -> tuple[float, int]:
+        inner, core = self._unweighted(position)
+        return (weight, position) if core is None else (weight * inner, core)
 
     def _may_open(self, position: int) -> bool:
         op, args, _ = self._b.nodes[position]

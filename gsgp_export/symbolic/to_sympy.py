@@ -49,6 +49,8 @@ _RESERVED = {
     *("maximum", "minimum", "reduce", "not_equal", "nan", "inf", "__debug__"),
 }
 
+_IGNORING_NAN = ("less", "equal", "select", "pdiv", "gplearn_div", "gplearn_inv", "gplearn_log")
+
 
 class _Protected(sympy.Function):
     """A protected operator. It is opaque to sympy, and lambdify finds its numpy form."""
@@ -146,18 +148,22 @@ class _Sympy:
         return _mul(*factors) if coefficient == 1 else _mul(self.number(coefficient), *factors)
 
     def call(self, op: str, args: Sequence[sympy.Expr]) -> sympy.Expr:
+        # Sympy cannot sort a NaN. These pass one on, and so do the sums and products below.
+        if op not in _IGNORING_NAN and any(arg is sympy.nan for arg in args):
+            return sympy.nan
         if op in _COMPOUND:
             return _COMPOUND[op](*args)
         return _FUNCTIONS[op](*args, evaluate=False)
 
 
 def _add(*terms: sympy.Expr) -> sympy.Expr:
+    if any(term is sympy.nan for term in terms):
+        return sympy.nan
     return sympy.Add(*terms, evaluate=False)
 
 
 def _mul(*factors: sympy.Expr) -> sympy.Expr:
-    # The printers fail on a NaN coefficient or exponent.
-    if factors[0] is sympy.nan:
+    if any(factor is sympy.nan for factor in factors):
         return sympy.nan
     if len(factors) == 2 and _is_rebuilt_in_print(*factors):
         factors = factors[::-1]
@@ -173,7 +179,7 @@ def _is_rebuilt_in_print(first: sympy.Expr, second: sympy.Expr) -> bool:
 
 
 def _power(base: sympy.Expr, exponent: Any) -> sympy.Expr:
-    return sympy.nan if exponent is sympy.nan else sympy.Pow(base, exponent, evaluate=False)
+    return sympy.nan if base is sympy.nan else sympy.Pow(base, exponent, evaluate=False)
 
 
 def _gate(u: sympy.Expr) -> sympy.Expr:

@@ -39,11 +39,9 @@ class Typesetter(ABC):
     minus: str
     negation: str
     pi: str
-    brackets: str
     superscript: str
     square_root: str
     comma: str
-    function: str
     level_mark: str
     ellipsis: str
     # Operators that are not written as `name(arguments)`.
@@ -61,6 +59,9 @@ class Typesetter(ABC):
 
     @abstractmethod
     def decimal(self, mantissa: str, exponent: int | None) -> Piece: ...
+
+    @abstractmethod
+    def bracketed(self, text: str) -> str: ...
 
     @abstractmethod
     def times(self, factors: Sequence[Piece]) -> str: ...
@@ -113,7 +114,7 @@ class Typesetter(ABC):
         texts = [self.signed(arg) for arg in args]
         if op in self.special:
             return Piece(self.special[op].format(*texts))
-        return Piece(self.function.format(self.function_name(op), self.comma.join(texts)))
+        return Piece(self.function_name(op) + self.bracketed(self.comma.join(texts)))
 
     def function_name(self, op: str) -> str:
         return op
@@ -125,7 +126,7 @@ class Typesetter(ABC):
         """The piece, in brackets unless it holds together at least as tightly as asked."""
         if piece.binding >= binding and (keep_sign or not piece.negative):
             return piece
-        return Piece(self.brackets.format(self.signed(piece)))
+        return Piece(self.bracketed(self.signed(piece)))
 
     def _digits(self, value: float) -> Piece:
         if not math.isfinite(value):

@@ -17,6 +17,8 @@ _SYMPY_SIGNS = {"Add": "+", "Mul": "*", "Pow": "**", "And": "&", "Or": "|", "Not
 
 def read_sympy(expression: Any, definitions: Sequence[tuple[Any, Any]]) -> Syntax:
     syntax = Syntax(DIALECTS["sympy"])
+    if isinstance(expression, sympy.Eq) and isinstance(expression.lhs, sympy.Symbol):
+        syntax.target, expression = expression.lhs.name, expression.rhs
     defined: dict[str, int] = {}
     # By identity, because comparing or hashing deep expressions recurses.
     read: dict[int, int] = {}
@@ -103,15 +105,16 @@ def read_operon(tree: Any, variables: dict[int, str]) -> tuple[Syntax, list[str]
         if node.IsVariable:
             step = syntax.variable(variables[node.HashValue])
         else:
-            step = _operon_call(syntax, node.Type.name.lower(), args)
+            # Not `node.Type`: pyoperon 0.6 has Fmin and Fmax the wrong way round there.
+            step = _operon_call(syntax, node.Name, args)
         stack.append(step if node.Value == 1 else syntax.call("*", syntax.number(node.Value), step))
     syntax.result = stack.pop()
     return syntax, list(variables.values())
 
 
 def _operon_call(syntax: Syntax, name: str, args: list[int]) -> int:
-    if name not in ("add", "sub", "mul", "div"):
+    if name not in ("+", "-", "*", "/"):
         return syntax.call(name, *args)
-    if len(args) == 1 and name in ("sub", "div"):
-        return syntax.call("neg" if name == "sub" else "inv", *args)
+    if len(args) == 1 and name in ("-", "/"):
+        return syntax.call("neg" if name == "-" else "inv", *args)
     return reduce(lambda left, right: syntax.call(name, left, right), args)

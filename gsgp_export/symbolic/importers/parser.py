@@ -45,6 +45,7 @@ class _Parser:
         self._depth = 0
         # Inputs and definitions by name.
         self._known: dict[str, int] = {}
+        self._defined: set[str] = set()
         # Lines whose value nothing has used yet, by name.
         self._unused: dict[str | int, Token] = {}
 
@@ -72,6 +73,7 @@ class _Parser:
         self._unused[first.start if name is None else name] = first
         if name is not None:
             self._known[name] = self._syntax.result
+            self._defined.add(name)
 
     def _operand(self) -> None:
         """Read signs and opening brackets up to and including the next value."""
@@ -97,7 +99,7 @@ class _Parser:
             return self._syntax.add(Step("label", text))
         if kind not in _NAMES:
             self._fail(token, "a value is missing", "Put a number or a name there.")
-        if kind == "name" and text not in self._known:
+        if kind == "name" and text not in self._defined:
             if text in CONSTANTS:
                 return self._syntax.number(CONSTANTS[text])
             if text in ("nan", "NaN"):

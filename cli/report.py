@@ -1,0 +1,51 @@
+"""`gsgp-export report`."""
+
+import os
+from importlib.util import find_spec
+
+import click
+
+from gsgp_export.cli.model_options import formula_option, open_model
+from gsgp_export.cli.table_options import table_options
+from gsgp_export.data.reading import Reading
+from gsgp_export.errors import GSGPError
+
+_DEFAULT_OUT = "report.html"
+
+
+@click.command()
+@click.argument("path", metavar="MODEL")
+@click.option("--data", required=True, metavar="FILE", help="The rows; - for standard input.")
+@click.option("--target", metavar="COL", help="The true values. [default: the model's target]")
+@click.option("--out", metavar="FILE", help=f"The page. [default: {_DEFAULT_OUT}]")
+@formula_option
+@table_options
+def report(
+    path: str, data: str, target: str | None, out: str | None, formula: int | None, reading: Reading
+) -> None:
+    """Write one HTML page on a model: its formula, errors, training and inputs.
+
+    \b
+    Example:
+      gsgp-export report best.pkl --data test.csv
+    """
+    if find_spec("matplotlib") is None:
+        raise GSGPError("The report needs matplotlib. Install it with `pip install matplotlib`.")
+    from gsgp_export import files
+    from gsgp_export.data.read import read_scoring_data
+    from gsgp_export.report.page import report_page
+
+    destination = out or _DEFAULT_OUT
+    files.check_writable(destination, inputs=[path, data])
+    if out is None:
+        files.check_replaceable(destination)
+    model = open_model(path, formula)
+    rows = read_scoring_data(data, model.schema, reading, target=target)
+    # Pages are passed around, so this one does not tell where the file lives.
+    name = "standard input" if data == "-" else os.path.basename(data)
+    page, notices = report_page(model, rows, name)
+    with files.replacing(destination) as file:
+        file.write(page.encode())
+    for notice in notices:
+        click.echo(notice, err=True)
+    click.echo(f"Wrote {destination}")

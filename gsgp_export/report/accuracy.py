@@ -1,0 +1,87 @@
+"""The report's section on errors and intervals."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from gsgp_export.arrays import Floats, Ints
+from gsgp_export.data.text import counted
+from gsgp_export.errors import GSGPError
+from gsgp_export.model import Model
+from gsgp_export.report import charts
+from gsgp_export.report.markup import Html, figure, note, number, section, table, tag
+from gsgp_export.scores import Scores, score
+
+_LEVELS = (0.8, 0.9, 0.95)
+_DRAWN_LEVEL = 0.9
+_MAX_POINTS = 2_000
+_WORST_POINTS = 100
+
+
+def accuracy_section(model: Model, actual: Floats, predicted: Floats) -> Html:
+    scores = {"Held out in training": model.card.held_out, "This data": score(actual, predicted)}
+    header = ("", "Rows", "RMSE", "MAE", "R\u00b2", "95th-percentile error", "Largest error")
+    drawn = _drawn_rows(np.abs(actual - predicted))
+    points = actual[drawn], predicted[drawn]
+    levels = _supported_levels(model)
+    edges = model.interval(points[1], _DRAWN_LEVEL) if _DRAWN_LEVEL in levels else ()
+    band = f", and the {_DRAWN_LEVEL:.0%} interval" if edges else ""
+    sampled = f"The charts show {len(drawn):,} of the rows, the {_WORST_POINTS} worst among them."
+    return section(
+        "Errors",
+        table(header, ([label, *_cells(found)] for label, found in scores.items() if found)),
+        note(*_caveats(model), sampled if len(drawn) < len(actual) else ""),
+        tag(
+            "div",
+            figure("Predicted against actual", charts.predicted_against_actual(*points)),
+            figure(f"Residuals{band}", charts.residuals(*points, edges)),
+            class_="pair",
+        ),
+        _intervals(model, levels, actual, predicted) if levels else "",
+    )
+
+
+def _cells(scores: Scores) -> list[str]:
+    measures = scores.rmse, scores.mae, scores.r2, scores.p95_error, scores.max_error
+    return [f"{scores.rows:,}", *map(number, measures)]
+
+
+def _caveats(model: Model) -> list[str]:
+    training, held_out = model.record.training, model.card.held_out
+    if training is None:
+        return []
+    caveats = ["If the model was trained on this data, its errors here are too hopeful."]
+    if held_out and training.refitted:
+        caveats.append(
+            f"The held-out errors are those of a first fit, which did not see those "
+            f"{counted(held_out.rows, 'row')}; this formula was then fitted on all rows."
+        )
+    return caveats
+
+
+def _drawn_rows(errors: Floats) -> Ints:
+    by_error = np.argsort(errors)
+    if len(errors) <= _MAX_POINTS:
+        return by_error
+    spaced = np.linspace(0, len(errors) - _WORST_POINTS - 1, _MAX_POINTS - _WORST_POINTS)
+    return np.concatenate([by_error[spaced.astype(int)], by_error[-_WORST_POINTS:]])
+
+
+def _supported_levels(model: Model) -> list[float]:
+    levels = []
+    for level in _LEVELS:
+        with suppress(GSGPError):
+            model.card.required_calibration().half_width(level)
+            levels.append(level)
+    return levels
+
+
+def _intervals(model: Model, levels: list[float], actual: Floats, predicted: Floats) -> Html:
+    calibration, rows = model.card.required_calibration(), []
+    for level in levels:
+        lower, upper = model.interval(predicted, level)
+        width = calibration.half_width(level)
+        factor = f"\u00d7/\u00f7 {number(np.exp(width))}" if calibration.relative else None
+        inside = np.mean((lower <= actual) & (actual <= upper))
+        rows.append((f"{level:.0%}", factor or f"\u00b1 {number(width)}", f"{inside:.1%}"))
+    return table(("Prediction interval", "Around the prediction", "Covers of this data"), rows)

@@ -1,0 +1,74 @@
+"""The report's sections on the formula itself and on how it was found."""
+
+from gsgp_export.expr.size import size_text
+from gsgp_export.model import Model
+from gsgp_export.report import charts
+from gsgp_export.report.markup import Html, figure, note, section, table, tag
+from gsgp_export.symbolic.display import (
+    error_text,
+    formula_text,
+    tradeoff_rows,
+    validation_title,
+)
+from gsgp_export.symbolic.equations import equations
+from gsgp_export.symbolic.notations import MathML
+from gsgp_export.symbolic.typesetting import Piece
+
+
+def formula_section(model: Model) -> Html:
+    mathml = MathML(model.schema)
+    shown = equations(model.simplified, model.schema, mathml, whole=False)
+    whole = formula_text(model.simplified, model.schema, whole=True)
+    return section(
+        "Formula",
+        *(_equation(mathml, left, right) for left, right in shown.lines),
+        note(shown.omitted, *(f"Here {meaning}." for meaning in shown.glossary)),
+        tag("details", tag("summary", "The whole formula as text"), tag("pre", whole)),
+    )
+
+
+def training_section(model: Model) -> Html:
+    training = model.record.training
+    if training is None:
+        return section("Training", note("This formula was imported, so it has no training record."))
+    figures = []
+    if any(error is not None for point in training.curve for error in point[1:]):
+        of_log = " (errors of the logarithm)" * bool(training.settings.get("log_target"))
+        figures.append(figure(f"Learning curve{of_log}", charts.learning_curve(training.curve)))
+    rows = tradeoff_rows(model)
+    if scored := [row for row in rows if row.validation_rmse is not None]:
+        sizes, errors = [r.nodes for r in scored], [r.validation_rmse or 0.0 for r in scored]
+        chosen = next((k for k, row in enumerate(scored) if row.default), None)
+        chart = charts.size_against_error(sizes, errors, chosen, validation_title(model))
+        figures.append(figure("Size against error", chart))
+    cells = (
+        (
+            f"{row.number}{' (this one)' * row.default}",
+            size_text(row.nodes),
+            error_text(row.validation_rmse),
+            error_text(row.held_out_rmse),
+        )
+        for row in rows
+    )
+    return section(
+        "Training",
+        tag("div", *figures, class_="pair"),
+        tag(
+            "details",
+            tag("summary", "The formulas in this model, for --formula N"),
+            table(("Formula", "Nodes", validation_title(model), "Held-out RMSE"), cells),
+        ),
+    )
+
+
+def _equation(mathml: MathML, left: Piece, right: Piece) -> Html:
+    """Browsers do not break a formula across lines, so each part of it is one of its own."""
+    terms = mathml.signed_terms(right.terms) if right.terms else [mathml.signed(right)]
+    parts = (tag("div", *map(_math, mathml.breakable_parts(term)), class_="term") for term in terms)
+    sides = _math(f"{left.text}<mo>=</mo>"), tag("div", *parts, class_="terms")
+    return tag("div", *sides, class_="equation")
+
+
+def _math(markup: str) -> Html:
+    # The empty rows keep a sign at either end a binary operator, with its spacing.
+    return tag("math", Html(f"<mrow></mrow>{markup}<mrow></mrow>"), displaystyle="true")

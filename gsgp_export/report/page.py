@@ -1,0 +1,66 @@
+"""One HTML page about a model. It runs no script and fetches nothing."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+
+from gsgp_export.data.dataset import Dataset
+from gsgp_export.data.notices import input_notices
+from gsgp_export.data.text import counted
+from gsgp_export.errors import GSGPError
+from gsgp_export.expr.size import size_text
+from gsgp_export.files import GENERATED_MARK
+from gsgp_export.model import Model
+from gsgp_export.report.accuracy import accuracy_section
+from gsgp_export.report.formula import formula_section, training_section
+from gsgp_export.report.inputs import input_sections
+from gsgp_export.report.markup import Html, note, tag
+
+# Matplotlib's axes overflow beyond this.
+_LARGEST_DRAWN = 1e150
+_HEAD = f"""<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="generator" content="{GENERATED_MARK}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+"""
+
+
+def report_page(model: Model, data: Dataset, data_name: str) -> tuple[str, list[str]]:
+    """The page, and what it says about the data's gaps, ranges and unpredicted rows."""
+    predicted = model.compute(data.X)
+    scored = np.flatnonzero(np.abs(predicted) < _LARGEST_DRAWN)
+    if not len(scored):
+        raise GSGPError("The model gives no row a finite prediction. Run `predict` to see why.")
+    notices = [*data.notes, *input_notices(model.schema, data.X, model.card.policy)]
+    if missing := len(data) - len(scored):
+        notices.append(f"Left out {counted(missing, 'row')} without a finite prediction.")
+    with np.errstate(all="ignore"):
+        body = [
+            _header(model, f"{data_name} ({counted(len(data), 'row')})", notices),
+            formula_section(model),
+            accuracy_section(model, data.y[scored], predicted[scored]),
+            training_section(model),
+            input_sections(model, data),
+            tag("footer", f"{GENERATED_MARK}. Model checksum {model.card.checksum}."),
+        ]
+    style = Html(files(__package__).joinpath("page.css").read_text("utf-8"))
+    parts = [tag("title", f"Formula for {model.schema.target}"), tag("style", style)]
+    return _HEAD + "\n".join([*parts, tag("main", *body), "</html>\n"]), notices
+
+
+def _header(model: Model, source: str, notices: Sequence[str]) -> Html:
+    training = model.record.training
+    origin = "Imported"
+    if training is not None:
+        origin = f"Trained by the {training.method} method on {counted(training.rows, 'row')}"
+    size = f"{size_text(model.n_nodes)} node{'s' * (model.n_nodes != 1)}"
+    facts = [size, counted(len(model.schema.columns), "input"), origin, f"Data: {source}"]
+    return tag(
+        "header",
+        tag("h1", f"Formula for {model.schema.target}"),
+        tag("p", " \u00b7 ".join(facts), class_="facts"),
+        note(*notices),
+    )

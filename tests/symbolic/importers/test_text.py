@@ -1,0 +1,130 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gsgp_export import GSGPError
+from gsgp_export.symbolic.importers import from_pysr, from_text
+from tests.symbolic.importers.fuzzing import is_accepted, random_text
+
+x = np.array([-2.5, -1, -0.3, 0, 1e-9, 0.5, 1, 3.5])
+
+HALL_OF_FAME = """Complexity,Loss,Equation
+1,4.0,"1.97"
+3,1.0,"x0 + 1.47"
+6,0.012,"(x0 * 2.5) + square(x2)"
+9,0.011,"max(x0 * 2.5, -1.5f1) + square(x2)"
+"""
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text", "expected"),
+    [
+        ("sympy", "-x**2 + 2^-x - 8/4/2", -(x**2) + 2.0**-x - 1),
+        ("sympy", "2**3**2*x - -x", 513 * x),
+        ("sympy", "np.sin(math.pi*x) \u2212 3\u00d7x", np.sin(np.pi * x) - 3 * x),
+        ("sympy", "sinh(x)", np.sinh(x)),
+        ("sympy", "cosh(x) + asinh(x) + cbrt(x)", np.cosh(x) + np.arcsinh(x) + np.cbrt(x)),
+        ("sympy", "acosh(x + 4) + atanh(x/4)", np.arccosh(x + 4) + np.arctanh(x / 4)),
+        ("sympy", "log(x + 3, 2) + log10(x + 3)", np.log2(x + 3) + np.log10(x + 3)),
+        ("sympy", "ceiling(x) + sign(x) + Mod(x, 2)", np.ceil(x) + np.sign(x) + x % 2),
+        ("sympy", "Max(x, 0, -x/2) + Heaviside(x)", np.maximum(x, -x / 2) + np.heaviside(x, 0.5)),
+        ("sympy", "(x >= 0) & ~(x == 1) | (x < -2)", (x >= 0) & (x != 1) | (x < -2)),
+        ("sympy", "Piecewise((x, x <= 0), (2, True))", np.where(x <= 0, x, 2)),
+        ("sympy", "Piecewise((x, x > 0))", np.where(x > 0, x, np.nan)),
+        ("sympy", "t = x + 1  # shifted\r\nz = t*t\r\n  - t\r\n", (x + 1) ** 2 - (x + 1)),
+        ("sympy", "t = x + 1\n-t", -x - 1),
+        ("pysr", "y = cond(x, 2) + greater(x, 1) + relu(x)", 2 * (x > 0) + (x > 1) + x.clip(0)),
+        ("pysr", '5,0.25,"max(cube(x), 1.5f-1)"', np.maximum(x**3, 0.15)),
+        ("pysr", "round(x) + logical_and(x, 1 - x)", np.ceil(x - 0.5) + ((x > 0) & (x < 1))),
+        ("gplearn", "div(sqrt(x), x)", [-(0.4**0.5), -1, -(0.3**-0.5), 1, 1, 2**0.5, 1, 3.5**-0.5]),
+    ],
+)
+def test_meaning(dialect, text, expected):
+    computed = from_text(text, dialect=dialect).compute(x[:, None])
+    np.testing.assert_allclose(computed, np.asarray(expected, float), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("2x", "character 2.*operator is missing"),
+        ("x +", "value is missing"),
+        ("sin(x", "never closed"),
+        ("x)", "never opened"),
+        ("1,5*x", "decimals with a point"),
+        ("(1,5)*x", "decimals with a point"),
+        ("a < b < c", "chained"),
+        ("erf(x)", "'erf' is not supported"),
+        ("Sin(x)", "Did you mean sin"),
+        ("sin(x, y)", "takes 1 arg"),
+        ("z = x\n- y", "line 1.*nothing uses"),
+        ("y = 2*y", "already in use"),
+        ("x**1e9", "exponent"),
+        ("x + 9**9**9", "exponent"),
+        ("x + 1/0", "comes out as inf"),
+        ("1e999*x", "too large"),
+        ("kind == 'a'", "--data"),
+        ("x²", "operator is missing"),
+        ("`\ud800`", "not valid text"),
+        ("__import__('os').system('true')", "no meaning"),
+        pytest.param("(" * 6000 + "x" + ")" * 6000, "nested", id="brackets"),
+        pytest.param("-" * 30000 + "x", "nested", id="signs"),
+        pytest.param("x+" * 2_000_001, "longer than", id="long"),
+    ],
+)
+def test_mistakes_are_named(text, message):
+    with pytest.raises(GSGPError, match=message):
+        from_text(text)
+
+
+def test_names_that_sympy_reserves_are_inputs():
+    model = from_text("E*I + lambda*S/N - beta")
+    assert model.schema.names == ["E", "I", "N", "S", "beta", "lambda"]
+    assert model.predict([[2, 3, 4, 5, 6, 8]]) == [10]
+
+
+def test_input_order():
+    assert from_text("x10 + x2 + y").schema.names == ["x2", "x10", "y"]
+    assert from_text("x10 + x2 + y").schema.target == "result"
+    assert from_text("a - b", ["b", "unused", "a"]).predict([[1, 0, 5]]) == [4]
+    assert from_text("sub(X2, X0)", dialect="gplearn").predict([[1, 0, 5]]) == [4]
+    assert from_text("X3 - X1", ["a", "b", "c"], dialect="operon").predict([[1, 0, 5]]) == [4]
+    with pytest.raises(GSGPError, match="input number 3"):
+        from_text("x2", ["a", "b"], dialect="pysr")
+
+
+def test_data_supplies_fill_values_and_categories():
+    frame = pd.DataFrame({"kind": ["u", "v", "v", "v"], "other": "text", "a": [1, 2, 4, np.nan]})
+    model = from_text("a + 8*(kind == 'v')", data=frame)
+    assert model.schema.names == ["kind", "a"]
+    assert list(model.predict({"a": [None, 1], "kind": ["u", None]})) == [2, 7]
+    assert np.isnan(from_text("a + 1").predict([[np.nan]]))
+    with pytest.raises(GSGPError, match="holds categories"):
+        from_text("a + kind", data=frame)
+
+
+def test_a_deep_formula_is_read_at_the_default_recursion_limit():
+    expected = 0.5
+    for _ in range(1200):
+        expected = np.cos(expected)
+    assert from_text("cos(" * 1200 + "x" + ")" * 1200).predict([[0.5]]) == pytest.approx(expected)
+
+
+def test_hall_of_fame(tmp_path):
+    path = tmp_path / "hall_of_fame.csv"
+    path.write_text(HALL_OF_FAME, "utf-8-sig", newline="\r\n")
+    row = [[-10, 0, 2]]
+    assert from_pysr(path).predict(row) == [-21]
+    assert from_pysr(path, complexity=9).predict(row) == [-11]
+    with pytest.raises(GSGPError, match="1, 3, 6, 9"):
+        from_pysr(path, complexity=2)
+
+
+def test_any_text_gives_a_model_or_a_clear_error():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        accepted = sum(is_accepted(*random_text(seed)) for seed in range(1200))
+    assert 300 < accepted < 900
