@@ -38,7 +38,7 @@ def _of_one(sample: Sample, feature: int, rng: np.random.Generator) -> Iterator[
     # A peak, a trough or some other spot may be the natural origin.
     extremes = [sample.target.argmax(), sample.target.argmin(), np.abs(sample.target).argmin()]
     for k, origin in enumerate(inputs[[*extremes, *rng.integers(len(inputs), size=2)]].tolist()):
-        shifted = (*u, Term(-origin))
+        shifted: Form = (*u, Term(-origin))
         yield (Factor("sum", shifted),), 3.3
         yield (Factor("sum", shifted, 2.0),), 2.6 if k < 2 else 3.5
     if np.abs(inputs).max() > _PURE or np.ptp(inputs) < 0.05:

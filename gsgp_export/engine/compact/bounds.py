@@ -85,12 +85,18 @@ def _without_roots(term: Term) -> Term:
 class Surroundings:
     """The box of training ranges, a wider one, and rows that stray into the wider one."""
 
-    def __init__(self, low: Floats, high: Floats, sample: Sample, rng: np.random.Generator) -> None:
-        self.low, self.high = low, high
-        self.positive = _positive_by_nature(sample, low)
+    def __init__(
+        self, low: Floats, high: Floats, sample: Sample, may_floor: bool, rng: np.random.Generator
+    ) -> None:
         margin = _MARGIN * (high - low)
-        self._wide = np.where(self.positive, np.maximum(low - margin, low / 2), low - margin)
+        # A positive input that might stray to zero is held at a floor, if floors are allowed.
+        is_near_zero = (low > 0) & (low - margin < low / 2)
+        floors = _rounded(low / 2)
+        is_held = is_near_zero & (may_floor or _positive_by_nature(sample, low))
+        self.floors = np.where(is_held & may_floor, floors, 0.0)
+        self._wide = np.where(is_held, floors, low - margin)
         self._wide_high = high + margin
+        self.positive = self._wide > 0
         near, far = (sample.inputs[:, rng.integers(len(sample), size=_PROBES)] for _ in range(2))
         jitter = rng.uniform(-0.3, 0.3, near.shape) * np.abs(near - far)
         strays = near + 0.3 * (near - far) + jitter
@@ -106,12 +112,16 @@ class Surroundings:
         )
 
 
+def _rounded(values: Floats) -> Floats:
+    return np.array([float(f"{value:.0e}") for value in values.tolist()])
+
+
 def _positive_by_nature(sample: Sample, low: Floats) -> Bools:
     """Inputs that keep clear of zero on enough rows to trust that new rows will too."""
     if sample.units < max(50, 4 * len(low)):
         return np.zeros(len(low), dtype=bool)
     fifth = np.partition(sample.inputs, 4, axis=1)[:, 4]
-    return low > np.maximum(0, fifth / 4)
+    return low > np.maximum(0, fifth / 2)
 
 
 def _sum(form: Form, low: Floats, high: Floats) -> Interval:

@@ -38,7 +38,7 @@ class Evidence:
             share = ample
         elif is_plain:
             # Fast waves defeat an approximation, so a large error rules nothing out.
-            share = ample * (0.3 if min(self.error, law_error) < 0.9 else 0.1)
+            share = ample * (0.4 if law_error < 0.95 * self.error else 0.09)
         else:
             return PROBE_WORK if self.error < 0.3 else 0.0
         if law_error > 2 * self.error:

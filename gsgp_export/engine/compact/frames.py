@@ -48,20 +48,6 @@ class Frame(NamedTuple):
         return tuple(times(term, *inverse) for term in (*whole, *scaled(self.addend, -1.0)))
 
 
-def telling_features(sample: Sample, residuals: Floats) -> list[int]:
-    """The inputs along which the residuals, or their sizes, change more than chance allows."""
-    bins, width = 6, len(sample) // 6
-    order = np.argsort(sample.inputs[sample.varying], axis=1)[:, : bins * width]
-    evidence = np.zeros(len(order))
-    for signal in (residuals, np.abs(residuals)):
-        ranks = np.argsort(np.argsort(signal)) / len(signal) - 0.5
-        means = ranks[order].reshape(len(order), bins, width).mean(axis=2)
-        evidence = np.maximum(evidence, 12 * width * (means**2).sum(axis=1))
-    sample.meter.spent += 5e-8 * order.size
-    chance = 2 * (bins + np.log(len(order)))
-    return [int(sample.varying[k]) for k in np.argsort(-evidence) if evidence[k] > chance]
-
-
 def split_frame(form: Form, rng: np.random.Generator) -> Frame | None:
     """Keep some of an approximation's terms, or of its factors, and look for the others anew."""
     trees = [term for term in form if term.factors]

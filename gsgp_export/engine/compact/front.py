@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsgp_export.arrays import Floats
-from gsgp_export.engine.compact.form import Form
+from gsgp_export.engine.compact.form import Form, features_in
 from gsgp_export.engine.compact.sample import Table, length
 from gsgp_export.engine.compact.validation import Validator
 
@@ -49,12 +49,17 @@ class Entry(NamedTuple):
 def front_of(entries: list[Entry]) -> list[Entry]:
     """Each entry that beats all smaller ones, up to a law: anything larger only fits its noise."""
     front: list[Entry] = []
-    for entry in sorted(entries, key=lambda entry: (entry.size, not entry.is_law, entry.loss)):
+    for entry in sorted(entries, key=_rank):
         if not front or entry.loss < front[-1].loss:
             front.append(entry)
         if entry.is_law and entry.loss < 1.1 * front[-1].loss:
             break
     return front
+
+
+def _rank(entry: Entry) -> tuple[int, bool, bool, float]:
+    """A bare input has the size of the constant, and comes after it."""
+    return entry.size, bool(features_in(entry.form)), not entry.is_law, entry.loss
 
 
 def thinned(front: list[Entry]) -> list[Entry]:

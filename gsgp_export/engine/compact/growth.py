@@ -166,7 +166,7 @@ class Grower:
 
     def _cut_back(self, point: Point) -> Point:
         """Remove a few terms, more likely those that the rest can best make up for."""
-        goal = point.size - self._rng.integers(3, 6 + min(point.size, 100) // 4)
+        goal = point.size - int(self._rng.integers(3, 6 + min(point.size, 100) // 4))
         for _ in range(8):
             tangent = Tangent(point.form, self._sample)
             slots = tangent.independent
@@ -174,7 +174,7 @@ class Grower:
                 break
             costs = tangent.program.start[slots] ** 2 / np.diag(tangent.covariance())
             costs *= np.exp(self._rng.normal(0, 1.5, len(costs)))
-            fits = []
+            fits: list[Fit | None] = []
             for path, term, factor in (tangent.program.slots[k] for k in slots[np.argsort(costs)]):
                 if factor is None and len(fits) < 2:
                     form = tidy(with_term(point.form, path, term))

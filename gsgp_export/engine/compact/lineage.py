@@ -47,7 +47,7 @@ class Lineage:
         self._mark, self._to_beat = mark, to_beat
         self._try([(Term(self._sample.mean),), *inherited])
         # A lineage that starts from the hall of fame spends its work on mutations.
-        for forms in self._births(self._rng.integers(1, 5) if inherited else None):
+        for forms in self._births(int(self._rng.integers(1, 5)) if inherited else None):
             fits = self._try(forms)
             self._improve(fits, 1 + len(fits) // 6)
             if self._is_over():

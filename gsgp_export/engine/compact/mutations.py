@@ -1,6 +1,7 @@
 """The mutations of a candidate law: most chosen by their gain to first order, some at random."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ from gsgp_export.engine.compact.rewrites import rewrites
 from gsgp_export.engine.compact.sample import Sample
 from gsgp_export.engine.compact.shelf import Shelf, joined, shelf_of
 from gsgp_export.engine.compact.tangent import Site, Tangent, largest
+
+_T = TypeVar("_T")
 
 _SITES = 5
 _PRICE = 0.05
@@ -81,6 +84,7 @@ class Mutator:
         terms = [site for site in tangent.sites if site.term is not None and site.path in sums]
         shelf, inputs = self._library.everything, self._sample.inputs
         for site in self._some(terms, 1):
+            assert site.term is not None
             response = sums[site.path].response
             gains, steps = tangent.without(site, sums[site.path]).gains(
                 response[None], shelf.columns
@@ -131,7 +135,7 @@ class Mutator:
                 changed.append(self._refitted(form, path, position))
         return changed
 
-    def _some(self, items: list, count: int) -> list:  # type: ignore[type-arg]
+    def _some(self, items: list[_T], count: int) -> list[_T]:
         return [items[k] for k in self._rng.permutation(len(items))[:count]]
 
     def _own_parts(self, form: Form) -> Shelf:

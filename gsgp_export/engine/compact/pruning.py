@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gsgp_export.arrays import Floats
+from gsgp_export.arrays import Bools, Floats
 from gsgp_export.engine.compact.form import (
     Factor,
     Form,
@@ -158,11 +158,12 @@ def _without(tangent: Tangent, position: int) -> Iterator[Form]:
         yield tangent.program.form(numbers)
 
 
-def _rounded(tangent: Tangent, is_power: Floats, loss: float, price: float) -> Iterator[Form]:
+def _rounded(tangent: Tangent, is_power: Bools, loss: float, price: float) -> Iterator[Form]:
     """All powers rounded to halves, then only those that are cheap to round, then only one."""
-    pinning, stages = Pinning(tangent), []
-    start, affordable = loss, 0
-    for _ in range(int(is_power.sum())):
+    pinning, start = Pinning(tangent), loss
+    # The forms along the way, for as long as each rounding is cheap.
+    stages: list[Form] = []
+    for count in range(int(is_power.sum())):
         whole, halves = np.round(pinning.numbers), np.round(2 * pinning.numbers) / 2
         goals = np.where(pinning.costs(whole) < pinning.costs(halves) + price * loss, whole, halves)
         costs = np.where(is_power, pinning.costs(goals), np.inf)
@@ -170,10 +171,11 @@ def _rounded(tangent: Tangent, is_power: Floats, loss: float, price: float) -> I
         if not np.isfinite(costs[position]):
             break
         pinning.pin(position, goals[position])
-        affordable += affordable == len(stages) and math.log1p(costs[position] / loss) < 3 * price
+        if len(stages) == count and math.log1p(costs[position] / loss) < 3 * price:
+            stages.append(pinning.form())
         loss += costs[position]
-        stages.append(pinning.form() if len(stages) < max(1, affordable) else None)
-    if stages and math.log(loss / start) < 6 * price * len(stages) + 2:
+    rounded, cheap = len(pinning.pinned), len(stages)
+    if rounded and math.log(loss / start) < 6 * price * rounded + 2:
         yield pinning.form()
-    for count in sorted({affordable, affordable // 2, min(1, affordable)} - {0, len(stages)})[::-1]:
+    for count in sorted({cheap, cheap // 2, min(1, cheap)} - {0, rounded}, reverse=True):
         yield stages[count - 1]

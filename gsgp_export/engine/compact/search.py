@@ -1,6 +1,7 @@
 """From a problem to its recorded front of small formulas."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.bounds import Surroundings, has_pole
 from gsgp_export.engine.compact.evidence import Evidence, typical_size
-from gsgp_export.engine.compact.form import Form, Term, complexity, thawed, values_of
+from gsgp_export.engine.compact.form import Form, Term, complexity, features_in, thawed, values_of
 from gsgp_export.engine.compact.front import Entry, front_of, thinned
 from gsgp_export.engine.compact.growth import QUICK, THOROUGH, Grower
 from gsgp_export.engine.compact.laws import LawSearch
@@ -58,7 +59,7 @@ def search_compact(
         for entry in search.run():
             outputs, rmse, exact = entry.assess(search.table)
             if not front or (rmse < front[-1].validation_rmse and not front[-1].exact):
-                individual = search.grammar.record(entry.form, recorder)
+                individual = search.grammar(entry.is_law).record(entry.form, recorder)
                 pole = search.has_pole(entry.form)
                 front.append(Found(individual, entry.size, rmse, exact, pole, outputs))
         return front
@@ -69,13 +70,15 @@ class _Search:
         self._request, self._rng = request, np.random.default_rng([control.seed, 1])
         self.table = table = Table(problem, Meter(control), self._rng)
         functions = FUNCTIONS if request.functions is None else request.functions
-        self.grammar = Grammar(functions, problem.features, table.shifts.tolist())
+        self._law_grammar = Grammar(frozenset(functions), problem.features, table.shifts)
         self._thorough = request.max_nodes is not None or request.rival_rmse is None
         default = _DEFAULT_NODES if self._thorough else _QUICK_NODES
         self._max_nodes = min(request.max_nodes or default, _MAX_NODES)
         self._validators: dict[int, Validator] = {}
         self._validator = self._validator_of(_THOROUGH_ROWS if self._thorough else _QUICK_ROWS)
-        self._surroundings = Surroundings(table.low, table.high, self._validator.sample, self._rng)
+        sample, may_floor = self._validator.sample, request.functions is None
+        self._surroundings = Surroundings(table.low, table.high, sample, may_floor, self._rng)
+        self._grammar = replace(self._law_grammar, floors=self._surroundings.floors)
         rival = math.inf if request.rival_rmse is None else request.rival_rmse
         self._rival_error = rival / (table.spread or 1.0)
 
@@ -87,13 +90,17 @@ class _Search:
         best = min(self._rival_error**2, front[-1].loss)
         return front_of([self._finished(e) if e.loss <= 1.2 * best else e for e in front])
 
+    def grammar(self, is_law: bool) -> Grammar:
+        """A law is written as it is, and an approximation with floors under its inputs."""
+        return self._law_grammar if is_law else self._grammar
+
     def has_pole(self, form: Form) -> bool:
         return has_pole(form, self.table.low, self.table.high)
 
     def _candidates(self) -> list[Entry]:
         validator, meter, nodes = self._validator, self.table.meter, self._max_nodes
         pace = THOROUGH if self._thorough else QUICK
-        grower = Grower(validator, self.grammar, self._surroundings, nodes, pace, self._rng)
+        grower = Grower(validator, self._grammar, self._surroundings, nodes, pace, self._rng)
         work = self._request.effort * _QUICK_WORK
         if self._thorough:
             work = (
@@ -105,8 +112,8 @@ class _Search:
         if self._thorough and not any(entry.is_law for entry in entries):
             grower.refine(meter.spent + unspent)
             entries += self._shrunk() if grower.best.validation_loss > 0.2 else []
-        points = (point for point in grower.points.values() if point.size > 1)
-        return [*entries, *(Entry(p.size, p.form, p.squares, validator) for p in points)]
+        entries += [Entry(p.size, p.form, p.squares, validator) for p in grower.points.values()]
+        return [entry for entry in entries if features_in(entry.form)]
 
     def _validator_of(self, rows: int) -> Validator:
         sample = self.table.sample(rows)
@@ -116,17 +123,17 @@ class _Search:
 
     def _entry(self, form: Form, validator: Validator | None = None, is_law: bool = False) -> Entry:
         validator = validator or self._validator
-        size, squares = self.grammar.size(form), validator.squared_errors(form)
+        size, squares = self.grammar(is_law).size(form), validator.squared_errors(form)
         return Entry(size, form, squares, validator, is_law)
 
-    def _is_allowed(self, form: Form) -> bool:
-        return self.grammar.allows(form) and self.grammar.size(form) <= self._max_nodes
+    def _is_allowed(self, form: Form, is_law: bool = False) -> bool:
+        return self._grammar.allows(form) and self.grammar(is_law).size(form) <= self._max_nodes
 
     def _shrunk(self) -> list[Entry]:
-        squash, validator = {"tanh", "add"} <= self.grammar.functions, self._validator
+        squash, validator = {"tanh", "add"} <= self._grammar.functions, self._validator
         most = min((self._max_nodes - (8 if squash else 2)) // 3, 60)
         return [
-            Entry(self.grammar.size(form), form, squares, validator, is_shrunk=True)
+            Entry(self._grammar.size(form), form, squares, validator, is_shrunk=True)
             for form, squares in shrunk_sums(validator, most, squash)
             if self._is_allowed(form) and self._surroundings.is_tame(form)
         ]
@@ -137,7 +144,7 @@ class _Search:
             return []
         validator, start = self._validator_of(_LAW_ROWS), meter.spent
         hints = [p.form for p in sorted(grower.points.values(), key=lambda p: -p.validation_loss)]
-        search = LawSearch(validator.sample, self.grammar, self._max_nodes, hints, self._rng)
+        search = LawSearch(validator.sample, self._law_grammar, self._max_nodes, hints, self._rng)
         while True:
             error = search.error
             work = self._request.effort * evidence.work(error)
@@ -151,7 +158,7 @@ class _Search:
         for rank, form in enumerate(search.results()):
             is_plain = search.is_exact or complexity(form) < _LAW_COMPLEXITY
             trusted = is_law and is_plain and rank == 0 and error < 0.1
-            if self._is_allowed(form) and self._is_safe(form, error, trusted):
+            if self._is_allowed(form, trusted) and self._is_safe(form, error, trusted):
                 entries.append(self._entry(form, validator, trusted))
         return entries
 
@@ -175,7 +182,7 @@ class _Search:
 
     def _finished(self, entry: Entry) -> Entry:
         """A formula that may well be chosen: tuned on more rows, with its constants snapped."""
-        if entry.size == 1 or entry.is_shrunk or self.table.meter.control.expired():
+        if not features_in(entry.form) or entry.is_shrunk or self.table.meter.control.expired():
             return entry
         validator = self._validator_of(_FINAL_ROWS)
         can_snap = complexity(entry.form) <= _LAW_COMPLEXITY
@@ -189,6 +196,6 @@ class _Search:
             is_safe = self.has_pole(form) <= self.has_pole(entry.form)
         else:
             is_safe = self._surroundings.is_tame(form)
-        if not is_safe or not self._is_allowed(form):
+        if not is_safe or not self._is_allowed(form, entry.is_law):
             return entry
         return self._entry(form, validator, entry.is_law)

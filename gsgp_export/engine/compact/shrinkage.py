@@ -79,7 +79,7 @@ class _Paths:
 def _forward(columns: Floats, pulls: Floats, ridge: float, most: int) -> tuple[list[int], Floats]:
     """The picks in order, and a row of their steps for each count, by pivoted Cholesky."""
     left, novelty = pulls.copy(), np.einsum("ij,ij->i", columns, columns) + ridge
-    factor, picks, gains = np.zeros((most, len(columns))), [], np.zeros(most)
+    factor, picks, gains = np.zeros((most, len(columns))), list[int](), np.zeros(most)
     for k in range(most):
         scores = np.abs(left) / np.sqrt(novelty)
         scores[picks] = -1.0

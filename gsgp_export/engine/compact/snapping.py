@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from gsgp_export.engine.compact.form import (
     spliced,
     sums_in,
     thawed,
+    values_of,
 )
 from gsgp_export.engine.compact.pruning import Pinning, fitted, pruned
 from gsgp_export.engine.compact.rewrites import rewrites
@@ -63,14 +65,18 @@ def shortest(fit: Fit, sample: Sample, grammar: Grammar, price: float) -> Fit:
 def _spellings(form: Form, sample: Sample, grammar: Grammar) -> list[Form]:
     """The few shortest rewrites found by a best-first search."""
     lengths: dict[Form, float] = {}
-    seen, pending = set(), [form]
+    seen, pending, inputs = set(), [form], sample.inputs[:, :32]
+    outputs = values_of(form, inputs)
     for _ in range(int(complexity(form))):
         if not pending or sample.meter.control.expired():
             break
         for new in map(tidy, (parent := pending.pop(), *rewrites(parent))):
             sample.meter.spent += 2e-4
-            if (key := outline(new)) not in seen and grammar.allows(new):
-                seen.add(key)
+            if (key := outline(new)) in seen or not grammar.allows(new):
+                continue
+            seen.add(key)
+            # A factor that changes sign cannot be moved under a root.
+            if np.abs(values_of(new, inputs) - outputs).max() <= 1e-6 * np.abs(outputs).max():
                 lengths[new] = _length(new, grammar)
                 pending.append(new)
         pending.sort(key=lambda form: -lengths[form])
@@ -89,10 +95,7 @@ def _length(form: Form, grammar: Grammar) -> float:
 def snapped(fit: Fit, sample: Sample) -> Fit:
     """Move tuned numbers to simple values where that costs no accuracy."""
     # A bracket may be scaled to have 1 at its start or, as in 1 + 9*x, at its end.
-    scalings = [
-        map_sums(fit.form, lambda terms, end=end: tuple(_anchored(term, end) for term in terms))
-        for end in (0, -1)
-    ]
+    scalings = [map_sums(fit.form, partial(_all_anchored, end)) for end in (0, -1)]
     fits = [_snapped(Fit(form, fit.loss), sample) for form in dict.fromkeys(scalings)]
     return min(fits, key=lambda fit: description_length(fit.form))
 
@@ -148,6 +151,10 @@ def _sign_absorbed(term: Term) -> Term:
         factors = spliced(term.factors, j, factor._replace(argument=inner))
         return Term(-term.weight, factors, term.free)
     return term
+
+
+def _all_anchored(end: int, terms: Form) -> Form:
+    return tuple(_anchored(term, end) for term in terms)
 
 
 def _anchored(term: Term, end: int) -> Term:

@@ -1,9 +1,10 @@
 """Forms as trees of the graph, built from the functions that the user allows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 
+from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.form import Factor, Form, Term, features_in, sums_in
 from gsgp_export.engine.history import Recorder
 from gsgp_export.engine.problem import Feature
@@ -13,15 +14,16 @@ from gsgp_export.expr.size import node_sizes
 FUNCTIONS = ("add", "sub", "mul", "div", "pow", "sqrt", "exp", "log", "sin", "cos", "tanh")
 
 
+@dataclass(frozen=True)
 class Grammar:
     """Decides which forms may be used, and writes them over the user's raw inputs."""
 
-    def __init__(
-        self, functions: Collection[str], features: Sequence[Feature], shifts: Sequence[float]
-    ) -> None:
-        self.functions = frozenset(functions)
-        self._features = features
-        self._shifts = shifts
+    functions: frozenset[str]
+    features: Sequence[Feature]
+    # What is subtracted from each feature.
+    shifts: Floats
+    # Where above zero: the least that a feature counts for in a divisor, a root or a logarithm.
+    floors: Floats | None = None
 
     def allows(self, form: Form) -> bool:
         """The outer weighted sum is what makes an individual, so it needs no permission."""
@@ -37,25 +39,28 @@ class Grammar:
         # Numbering the features afresh keeps this quick on wide tables.
         used = {feature: position for position, feature in enumerate(features_in(form))}
         builder = Builder(len(used))
-        root = _Writer(builder, self._leaves(builder, used), self.functions).sum(form)
+        root = self._writer(builder, used).sum(form)
         return node_sizes(builder.nodes)[root]
 
     def record(self, form: Form, recorder: Recorder) -> int:
         """A birth with the offset, then one mutation for each tree. Returns the individual."""
-        columns = {feature: self._features[feature].column for feature in features_in(form)}
-        writer = _Writer(recorder.builder, self._leaves(recorder.builder, columns), self.functions)
+        columns = {feature: self.features[feature].column for feature in features_in(form)}
+        writer = self._writer(recorder.builder, columns)
         individual = recorder.birth(offset=_offset(form))
         for weight, factors, _ in form:
             if factors:
                 individual = recorder.mutation(individual, [(weight, writer.product(factors))])
         return individual
 
-    def _leaves(self, builder: Builder, columns: dict[int, int]) -> dict[int, int]:
-        leaves = {}
+    def _writer(self, builder: Builder, columns: dict[int, int]) -> "_Writer":
+        leaves, floored = {}, {}
         for feature, column in columns.items():
-            node = self._features[feature]._replace(column=column).node(builder)
-            leaves[feature] = builder.sum([(1.0, node)], -self._shifts[feature])
-        return leaves
+            node = self.features[feature]._replace(column=column).node(builder)
+            floored[feature] = leaves[feature] = builder.sum([(1.0, node)], -self.shifts[feature])
+            if self.floors is not None and self.floors[feature] > 0:
+                floor = builder.const(self.floors[feature])
+                floored[feature] = builder.apply("max", leaves[feature], floor)
+        return _Writer(builder, leaves, floored, self.functions)
 
     def _has(self, *names: str) -> bool:
         return not self.functions.isdisjoint(names)
@@ -84,8 +89,9 @@ class Grammar:
 @dataclass
 class _Writer:
     builder: Builder
-    # The node of each feature.
+    # The node of each feature, and its node in places where zero would do harm.
     leaves: dict[int, int]
+    floored: dict[int, int]
     functions: frozenset[str]
 
     def sum(self, form: Form) -> int:
@@ -96,7 +102,9 @@ class _Writer:
         above, below = [], []
         as_ratio = "div" in self.functions and any(factor.power > 0 for factor in factors)
         for factor in factors:
-            base, power = self._base(factor), factor.power
+            power = factor.power
+            is_risky = power < 0 or power % 1 or factor.kind == "log"
+            base = (replace(self, leaves=self.floored) if is_risky else self)._base(factor)
             if power < 0 and (as_ratio or "pow" not in self.functions):
                 below.append(self._power(base, -power))
             else:
@@ -110,8 +118,8 @@ class _Writer:
             # exp(y * log(x)) is x ** y.
             [(weight, parts, _)] = factor.argument
             if len(parts) > 1 and parts[-1][::2] == ("log", 1):
-                exponent = self.sum((Term(weight, parts[:-1]),))
-                return self.builder.apply("pow", self.sum(parts[-1].argument), exponent)
+                base = replace(self, leaves=self.floored).sum(parts[-1].argument)
+                return self.builder.apply("pow", base, self.sum((Term(weight, parts[:-1]),)))
         inner = self.sum(factor.argument)
         return inner if factor.kind == "sum" else self.builder.apply(factor.kind, inner)
 

@@ -12,6 +12,8 @@ from gsgp_export.engine.folds import validation_folds
 from gsgp_export.engine.problem import Problem
 
 _FOLDS = 10
+# A gain this many times as surprising as the best that chance gives is taken as real.
+_BEYOND_DOUBT = 8
 # The degrees of freedom that choosing a nonlinear shape uses up, however clear its effect.
 _SHAPE_FREEDOM = 1.0
 
@@ -82,7 +84,7 @@ class Validator:
             solid = gains[:, : -min(2, len(sample) // 8) or None].sum(axis=1)
             surprise = np.minimum(np.log1p(np.maximum(solid, 0) / loss), self._most_surprise)
             clarity = freedom * surprise / self._chance
-            doubt = np.exp(np.minimum(0, 1 - clarity))
+            doubt = np.exp(np.minimum(0, 1 - clarity)) * (clarity < _BEYOND_DOUBT)
             luck += 2 * float(np.maximum(gains.sum(axis=1), 0) @ doubt)
         shapes = sum(len(members) - 1 or 1 for path, members in siblings.items() if path)
         return luck + 2 * _SHAPE_FREEDOM * shapes * loss / freedom
