@@ -7,7 +7,7 @@ import msgspec
 Kind = Literal["number", "category", "date", "time"]
 
 
-class Column(msgspec.Struct, frozen=True, omit_defaults=True):
+class Column(msgspec.Struct, frozen=True):
     """One input. A date is days since 1970-01-01 UTC, a time is hours, a category is an index."""
 
     name: str
@@ -22,7 +22,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     day_first: bool | None = None
 
 
-class Schema(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+class Schema(msgspec.Struct, frozen=True, cache_hash=True):
     columns: tuple[Column, ...]
     target: str = "y"
     # The target's standard deviation in training, which tolerances are measured against.

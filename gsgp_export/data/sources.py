@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ Format = Literal["text", "workbook", "parquet"]
 
 MAX_WORKBOOK_BYTES = 1 << 30
 _HEAD_BYTES = 8 << 20
+_CONTROL = re.compile(rb"[\x01-\x08]")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _FORMATS: dict[bytes, Format] = {
     b"PK\x03\x04": "workbook",
@@ -69,9 +71,11 @@ class Source(NamedTuple):
             ) from None
 
     def _encoding(self) -> str:
-        if self.head.count(0) > len(self.head) // 4 and self.head[:2] not in _UTF_16_MARKS:
+        start = self.head[:4096]
+        binary = start.count(0) > len(start) // 4 or _CONTROL.search(start[:16])
+        if binary and start[:2] not in _UTF_16_MARKS:
             raise GSGPError(
-                f"{self.name} is binary, or UTF-16 without a byte-order mark. "
+                f"{self.name} is not a table, or is UTF-16 without a byte-order mark. "
                 "For the latter give --encoding utf-16-le or utf-16-be."
             )
         end = len(self.head)
