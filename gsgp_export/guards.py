@@ -1,5 +1,6 @@
 """The one rule for gaps, categories, infinity and ranges, written as graphs for every target."""
 
+from collections.abc import Iterator
 from enum import IntFlag
 from math import inf, nan
 
@@ -19,8 +20,8 @@ class Flag(IntFlag):
 def guarded(graph: Graph, card: Card) -> Graph:
     """The prediction for any row at all."""
     rules = _Rules(card)
-    b = rules.b
-    return b.graph(b.apply("add", rules.rewrite(graph), b.inline(veto(card))))
+    terms = [rules.rewrite(graph), *rules.objections()]
+    return rules.b.graph(rules.b.sum((1, node) for node in terms))
 
 
 def filled(graph: Graph, card: Card) -> Graph:
@@ -32,18 +33,7 @@ def filled(graph: Graph, card: Card) -> Graph:
 def veto(card: Card) -> Graph:
     """NaN for a row that gets no prediction and 0 for any other, to be added to the formula."""
     rules = _Rules(card)
-    b = rules.b
-    refuse, allow = b.const(nan), b.const(0)
-    terms = []
-    for position, column in enumerate(card.schema.columns):
-        if rules.fills(column):
-            terms.append(rules.when("equal", b.apply("abs", position), b.const(inf), refuse, allow))
-        else:
-            magnitude = b.apply("abs", rules.known(position))
-            terms.append(rules.when("less", magnitude, b.const(inf), allow, refuse))
-        if card.policy.out_of_range == "nan" and column.low is not None:
-            terms.append(rules.if_outside(position, refuse, allow))
-    return b.graph(b.sum((1, term) for term in terms))
+    return rules.b.graph(rules.b.sum((1, node) for node in rules.objections()))
 
 
 def predicts_every_finite_row(card: Card) -> bool:
@@ -94,6 +84,19 @@ class _Rules:
                 moved.append(self.b.add(Node(op, tuple([moved[arg] for arg in args]), values)))
         return moved[graph.output]
 
+    def objections(self) -> Iterator[int]:
+        """Values that are NaN where an input rules out a prediction, and otherwise 0."""
+        b = self.b
+        refuse, allow = b.const(nan), b.const(0)
+        for position, column in enumerate(self.columns):
+            if column.kind == "category" and self.fills(column):
+                yield self.when("equal", b.apply("abs", position), b.const(inf), refuse, allow)
+            else:
+                # Zero times infinity, or times a gap that was not filled, is NaN.
+                yield b.apply("mul", self.without_gap(position), allow)
+            if self.card.policy.out_of_range == "nan" and column.low is not None:
+                yield self.if_outside(position, refuse, allow)
+
     def when(self, comparison: str, left: int, right: int, then: int, otherwise: int) -> int:
         return self.b.apply("select", self.b.apply(comparison, left, right), then, otherwise)
 
@@ -123,13 +126,17 @@ class _Rules:
         above = self.when("less", b.const(column.high), known, then, otherwise)
         return self.when("less", known, b.const(column.low), then, above)
 
+    def without_gap(self, position: int) -> int:
+        """The input, with a gap filled or else NaN."""
+        column, known = self.columns[position], self.known(position)
+        if not self.fills(column):
+            return known
+        mean_index = sum(index * share for index, share in enumerate(column.frequencies))
+        fill = self.b.const(mean_index if column.fill is None else column.fill)
+        return self.if_known(position, known, fill)
+
     def value(self, position: int) -> int:
-        column = self.columns[position]
-        value = position
-        if self.fills(column):
-            mean_index = sum(index * share for index, share in enumerate(column.frequencies))
-            fill = self.b.const(mean_index if column.fill is None else column.fill)
-            value = self.if_known(position, self.known(position), fill)
+        column, value = self.columns[position], self.without_gap(position)
         if self.card.policy.out_of_range != "clamp" or column.low is None or column.high is None:
             return value
         return self._clipped(value, column.low, column.high)

@@ -23,7 +23,7 @@ DIGEST_KEY = "gsgp_export.sha256"
 DIGEST_LENGTH = 64
 PREDICTION = "variable"
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 6 << 20
 _FEWEST_ROWS = 32
 _NUMBER_TYPES = {"tensor(double)": np.float64, "tensor(float)": np.float32}
 
@@ -42,11 +42,12 @@ class OnnxModel(Predictor):
         name = name or ("The ONNX model" if isinstance(source, bytes) else os.fspath(source))
         _require_ours(data, name)
         try:
-            self.session = _open_session(data, threads)
-            self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
-            self.card = msgspec.json.decode(self.metadata[CARD_KEY], type=Card)
+            self.session = open_session(data, threads)
+            metadata = self.session.get_modelmeta().custom_metadata_map
+            self.card = msgspec.json.decode(metadata[CARD_KEY], type=Card)
             check_schema(self.schema)
-            self._block_rows = max(_FEWEST_ROWS, _BLOCK_BYTES // int(self.metadata[ROW_BYTES_KEY]))
+            self.bytes_per_row = int(metadata[ROW_BYTES_KEY])
+            self._block_rows = max(_FEWEST_ROWS, _BLOCK_BYTES // self.bytes_per_row)
             self._dtype = _NUMBER_TYPES[self.session.get_outputs()[0].type]
         # onnxruntime's errors share no narrower base class.
         except Exception as error:
@@ -60,13 +61,13 @@ class OnnxModel(Predictor):
 
     def run(self, output: str, X: Floats) -> Floats:
         """One output's values, computed a block of rows at a time."""
-        result = np.empty((len(X), 1))
-        for start in range(0, len(X), self._block_rows):
-            block = slice(start, start + self._block_rows)
-            [result[block]] = self.session.run([output], self.feed(X[block]))
-        return result[:, 0]
+        if len(X) <= self._block_rows:
+            return self.session.run([output], self.feed(X))[0].ravel().astype(float, copy=False)
+        starts = range(0, len(X), self._block_rows)
+        return np.concatenate([self.run(output, X[at : at + self._block_rows]) for at in starts])
 
     def feed(self, X: Floats) -> dict[str, Any]:
+        """The session's inputs for a matrix in the schema's order."""
         if X.dtype != self._dtype:
             with np.errstate(over="ignore"):
                 X = X.astype(self._dtype)
@@ -104,7 +105,7 @@ def _require_ours(data: bytes, name: str) -> None:
         raise GSGPError(f"{name} is damaged, or was changed after export. Export the model again.")
 
 
-def _open_session(data: bytes, threads: int | None) -> Any:
+def open_session(data: bytes, threads: int | None) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 

@@ -17,7 +17,6 @@ from gsgp_export.expr.lower import CONDITIONALS, exact_nodes, lower
 Operand = NDArray[Any]
 
 _DOT_TERMS = 5
-_AFFINE_TERMS = 16
 # A larger offset cancels against the terms, and then the order of the additions shows.
 _AFFINE_OFFSET = 1e5
 _DENSE_WIDTH = 8
@@ -139,7 +138,7 @@ def _kinds(graph: Graph) -> list[str]:
         if op != "sum" or position in exact:
             continue
         feeds_gates = position in spoils_output and position not in read_by_others
-        is_tame = len(args) <= _AFFINE_TERMS and abs(values[0]) <= _AFFINE_OFFSET
+        is_tame = abs(values[0]) <= _AFFINE_OFFSET
         if feeds_gates and is_tame and all(kinds[arg] != "const" for arg in args):
             kinds[position] = "affine"
         elif len(args) >= _DOT_TERMS:
@@ -166,7 +165,12 @@ def _slots(graph: Graph, groups: list[list[int]]) -> dict[int, int]:
     """Sort each group in the order that later steps read it, so that most reads are slices."""
     first_read = {graph.output: 0}
     for group in reversed(groups):
-        group.sort(key=first_read.__getitem__)
+        # A step on all the inputs keeps their order, which spares a copy of the widest tensor.
+        firsts = sorted(graph.nodes[position].args[0] for position in group)
+        if len(group) == graph.n_inputs and firsts == list(range(graph.n_inputs)):
+            group.sort(key=lambda position: graph.nodes[position].args[0])
+        else:
+            group.sort(key=first_read.__getitem__)
         for column in _columns([graph.nodes[position] for position in group]):
             for arg in column:
                 first_read.setdefault(arg, len(first_read))

@@ -37,9 +37,12 @@ _PREAMBLE = """\
 #error "Fast math removes the tests for gaps. Compile this file with -fno-fast-math."
 #endif
 
-/* A fused a * b - c * d is not zero for equal products, which would defeat a protected division. */
+/* A fused a * b - c * d is not zero for equal products, which would defeat a protected division.
+   Unroll-and-jam only costs speed: it moves running sums out of the registers. */
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__) && __GNUC__ >= 8
+#pragma GCC optimize("fp-contract=off", "no-loop-unroll-and-jam")
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
 #endif"""
@@ -100,7 +103,9 @@ class _Unit:
     def add_predict(self) -> None:
         job, real, name = self.job, self.real, f"{self.prefix}_predict"
         self._static(
-            "NaN for a row that gets no prediction, else 0.", "veto", guards.veto(job.card)
+            "NaN for a row that gets no prediction, else 0. Zero times infinity is NaN.",
+            "veto",
+            guards.veto(job.card),
         )
         graph = guards.filled(job.graph, job.card)
         plan = table_plan(graph)
@@ -113,8 +118,12 @@ class _Unit:
             single = [f"{real} v[{stored}], y;", "predict_lanes(x, &y, v, 1);", "return y;"]
             batch += [
                 f"{real} v[{stored} * LANES];",
-                "for (; rows - i >= LANES; i += LANES)",
+                "for (; rows - i >= LANES; i += LANES) {",
                 f"    predict_lanes(x + i * {self.n_inputs}, y + i, v, LANES);",
+                "    for (size_t k = i; k < i + LANES; k++)",
+                "        if (isnan(y[k]))",
+                f"            y[k] = {name}(x + k * {self.n_inputs});",
+                "}",
             ]
         batch += ["for (; i < rows; i++)", f"    y[i] = {name}(x + i * {self.n_inputs});"]
         self._public(

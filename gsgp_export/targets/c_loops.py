@@ -36,8 +36,20 @@ class Loops:
     def cell(self, place: str) -> str:
         return f"V({place})" if self.lanes else f"v[{place}]"
 
+    def variable(self, name: str, value: str) -> tuple[str, list[str]]:
+        """A variable with a value for each lane: how to read it, and the lines that set it up."""
+        if not self.lanes:
+            return name, [f"{self.syntax.real} {name} = {value};"]
+        cell = f"{name}[r]"
+        return cell, [f"{self.syntax.real} {name}[LANES];", *self.each_lane([f"{cell} = {value};"])]
+
     def each_lane(self, lines: list[str]) -> list[str]:
         return _block("for (int r = 0; r < lanes; r++)", lines) if self.lanes else lines
+
+    def table(self, about: str, values: np.ndarray) -> str:
+        name = f"{self.name}_{about}_{len(self.tables) + 1}"
+        self.tables.append("\n".join(self.syntax.table(f"static const {{}} {name}", values)))
+        return name
 
     def step_of(self, slots: Ints) -> Step:
         return self.plan.steps[self.plan.owners[slots[0]]]
@@ -56,17 +68,24 @@ class Loops:
         for depth in range(_DEEPEST_FUSION + 1):
             deeper = []
             for slots in reads:
-                if depth == _DEEPEST_FUSION or not self._is_fusible(slots):
-                    self._stored[slots] |= slots.tobytes() not in found
-                elif slots.tobytes() not in found:
+                if slots.tobytes() in found:
+                    continue
+                if depth < _DEEPEST_FUSION and self._is_fusible(slots):
                     found[slots.tobytes()] = slots
                     deeper += self._reads(slots)
+                else:
+                    self._stored[slots] = True
             reads = deeper
         return sorted(found.values(), key=lambda slots: self.plan.owners[slots[0]])
 
     def _reads(self, slots: Ints) -> list[Ints]:
+        """The operands that may be fused. An affine sum looks its terms up, so they are stored."""
         step = self.step_of(slots)
-        return [o[slots - step.start] for o in step.operands if not is_constant(o)]
+        reads = [o[slots - step.start] for o in step.operands if not is_constant(o)]
+        if step.op != "affine":
+            return reads
+        self._stored[np.concatenate(reads)] = True
+        return []
 
     def _is_fusible(self, slots: Ints) -> bool:
         step = self.step_of(slots)
@@ -82,9 +101,7 @@ class Loops:
             [(slots, computed)] = trees
             body = _Body(self, computed)
             return body.loop(len(slots), f"{body.stored(slots)} = {body.read(slots).code};")
-        size, total = ("[LANES]", "total[r]") if self.lanes else ("", "total")
-        offset = self.syntax.dialect.literal(step.weights[0][0])
-        lines = [f"{self.syntax.real} total{size};", *self.each_lane([f"{total} = {offset};"])]
+        total, lines = self.variable("total", self.syntax.dialect.literal(step.weights[0][0]))
         for weights, (slots, computed) in zip(step.weights[1:], trees, strict=True):
             body = _Body(self, computed)
             term = body.accumulated(weights, body.read(slots), total)
@@ -94,29 +111,33 @@ class Loops:
 
 
 class _Body:
-    """The statements of one loop, and its tables, which have a row for each pass."""
+    """The statements of one loop over j, and its tables, which have a row for each pass."""
 
     def __init__(self, loops: Loops, computed: list[Ints]) -> None:
         self.loops, self.dialect = loops, loops.syntax.dialect
         self._columns: dict[str, dict[bytes, Operand]] = {"c": {}, "at": {}}
         self._names: dict[bytes, str] = {}
+        self._before: list[str] = []
         self._lines: list[str] = []
         for count, slots in enumerate(computed, 1):
-            self._lines.append(self.dialect.assignment.format(f"t{count}", self._value(slots)))
-            self._names[slots.tobytes()] = f"t{count}"
+            step, name = loops.step_of(slots), f"t{count}"
+            if step.op == "affine":
+                name = self._affine(step, slots - step.start, name)
+            else:
+                self._lines.append(self.dialect.assignment.format(name, self._value(step, slots)))
+            self._names[slots.tobytes()] = name
 
     def loop(self, passes: int, last: str) -> list[str]:
         loops, rows = self.loops, []
-        for local, columns in self._columns.items():
-            if columns:
-                name = f"{loops.name}_{'constants' if local == 'c' else 'places'}"
-                name += f"_{len(loops.tables) + 1}"
-                values = np.column_stack(list(columns.values()))
-                table = loops.syntax.table(f"static const {{}} {name}", values)
-                loops.tables.append("\n".join(table))
-                rows.append(f"const {table[0].split()[2]} *{local} = {name}[j];")
-        head = f"for (int j = 0; j < {passes}; j++)" if passes > 1 else ""
-        return _block(head, [*rows, *loops.each_lane([*self._lines, last])])
+        for local, about in (("c", "constants"), ("at", "places")):
+            if self._columns[local]:
+                values = np.column_stack(list(self._columns[local].values()))
+                table = loops.table(about, values)
+                rows.append(f"const {loops.syntax.type_of(values)} *{local} = {table}[j];")
+        lines = [*rows, *self._before, *loops.each_lane([*self._lines, last])]
+        if passes == 1 and not self._before:
+            return lines if loops.lanes else _block("", lines)
+        return _block(f"for (int j = 0; j < {passes}; j++)", lines)
 
     def read(self, operand: Operand) -> Text:
         if is_constant(operand):
@@ -135,37 +156,54 @@ class _Body:
     def _index(self, places: Ints) -> str:
         if is_uniform(places):
             return str(places[0])
-        return (
-            f"{places[0]} + j".removeprefix("0 + ")
-            if as_slice(places)
-            else self._entry("at", places)
-        )
+        if as_slice(places):
+            return f"{places[0]} + j" if places[0] else "j"
+        return self._entry("at", places)
 
     def _entry(self, table: str, column: Operand) -> str:
         columns = self._columns[table]
         columns[column.tobytes()] = column
         return f"{table}[{list(columns).index(column.tobytes())}]"
 
-    def _value(self, slots: Ints) -> str:
-        step = self.loops.step_of(slots)
+    def _affine(self, step: Step, members: Ints, name: str) -> str:
+        """Sums of any lengths, whose terms lie end to end in a table."""
+        loops = self.loops
+        weights, slots = (np.array(a)[:, members].T for a in (step.weights[1:], step.operands))
+        kept = (weights != 0) | (slots != slots[:, :1])
+        kept[:, 0] = True
+        starts = loops.table("starts", np.append(0, kept.sum(axis=1).cumsum()))
+        weight = loops.table("weights", weights[kept]) + "[k]"
+        term = loops.cell(loops.table("places", loops.places[slots[kept]]) + "[k]")
+        total, lines = loops.variable(name, self.read(step.weights[0][members]).code)
+        adding = loops.each_lane([f"{total} = muladd({weight}, {term}, {total});"])
+        head = f"for (size_t k = {starts}[j]; k < {starts}[j + 1]; k++)"
+        self._before += [*lines, *_block(head, adding)]
+        return total
+
+    def _value(self, step: Step, slots: Ints) -> str:
         if step.op == "input":
             return f"x[{f'r * {step.width} + ' * self.loops.lanes}{self._index(slots)}]"
         members = slots - step.start
         args = [self.read(operand[members]) for operand in step.operands]
         if not step.weights:
-            return self.dialect.apply(step.op, args).code
+            return self.dialect.apply(self._operation(step), args).code
         offsets, *weights = (column[members] for column in step.weights)
-        if step.op == "affine":
-            total = self.read(offsets).code
-            for column, arg in zip(weights, args, strict=True):
-                total = self.accumulated(column, arg, total) if column.any() else total
-            return total
         terms = [
             arg.code if (column == 1).all() else f"{self.read(column).code} * {arg.code}"
             for column, arg in zip(weights, args, strict=True)
         ]
         return " + ".join([*terms, self.read(offsets).within(SUM)] if offsets.any() else terms)
 
+    def _operation(self, step: Step) -> str:
+        """From a gate on an affine sum a NaN is sure to reach the output, as `quick_rise` needs."""
+        loops = self.loops
+        if step.op != "rise" or not loops.lanes or loops.syntax.real != "double":
+            return step.op
+        sources = {loops.plan.steps[owner].op for owner in loops.plan.owners[step.operands[0]]}
+        return "quick_rise" if sources == {"affine"} else "rise"
+
 
 def _block(head: str, lines: list[str]) -> list[str]:
+    if head and len(lines) == 1:
+        return [head, *indented(lines)]
     return [f"{head} {{".lstrip(), *indented(lines), "}"]

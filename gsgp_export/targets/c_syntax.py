@@ -1,5 +1,7 @@
 """C's spelling of numbers and operators, in float64 or float32."""
 
+import re
+
 import numpy as np
 
 from gsgp_export.targets.straight import Dialect, wrapped
@@ -17,6 +19,7 @@ LINES = {
     "max": "larger({}, {})",
     "gate": "gate({})",
     "rise": "rise({})",
+    "quick_rise": "quick_rise({}, lanes)",
     "if_less": "{} < {} ? {} : {}",
     "if_equal": "{} == {} ? {} : {}",
     "if_nan": "isnan({}) ? {} : {}",
@@ -33,6 +36,21 @@ static inline real larger(real a, real b) { return a > b || isnan(a) ? a : b; }"
     "gate": """\
 /* A smooth step from 0 to 1. */
 static real gate(real u) { return 0.5@ + 0.5@ * (u / sqrt@(1.0@ + u * u)); }""",
+    "quick_rise": """\
+/* rise(), faster on many rows: a float estimate of the root, refined to 14 digits.
+   Where the estimate overflows the result is NaN, and the batch computes that row again alone. */
+static inline double quick_rise(double u, int lanes)
+{
+#if defined(__AVX2__) && defined(__FMA__)
+    if (lanes > 1) {
+        const float square = fmaf((float)u, (float)u, 1.0f);
+        const double inverse = (double)(sqrtf(square) / square), ratio = u * inverse;
+        return fma(ratio, fma(fma(ratio, ratio, inverse * inverse), -0.5, 1.5), 1.0);
+    }
+#endif
+    (void)lanes;
+    return rise(u);
+}""",
     "rise": """\
 /* A smooth step from 0 to 2. */
 static inline real rise(real u) { return 1.0@ + u / sqrt@(1.0@ + u * u); }""",
@@ -73,14 +91,14 @@ class Syntax:
             f"({self.real})" + {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}[str(number)]
         )
 
+    def type_of(self, values: np.ndarray) -> str:
+        return self.real if values.dtype.kind == "f" else f"{np.min_scalar_type(values.max())}_t"
+
     def table(self, declaration: str, values: np.ndarray) -> list[str]:
         """An initialised array of one or two dimensions. The declaration has {} for its type."""
-        if values.dtype.kind == "f":
-            kind, size, spell = self.real, self.dtype.itemsize, self.literal
-        else:
-            size = np.min_scalar_type(values.max()).itemsize
-            kind, spell = f"uint{8 * size}_t", str
-        self._table_bytes += size * values.size
+        is_real, kind = values.dtype.kind == "f", self.type_of(values)
+        spell = self.literal if is_real else str
+        self._table_bytes += values.size * (self.dtype if is_real else np.dtype(kind[:-2])).itemsize
         cells = [
             f"{{{', '.join(map(spell, row))}}}" if values.ndim == 2 else spell(row)
             for row in values.tolist()
@@ -92,7 +110,7 @@ class Syntax:
         """The definitions of the helpers that some code calls."""
         used: list[str] = []
         for name, source in _HELPERS.items():
-            if any(f"{name}(" in text for text in (code, *used)):
+            if any(re.search(rf"\b{name}\(", text) for text in (code, *used)):
                 used.insert(0, source.replace("@", self._suffix).replace("real ", f"{self.real} "))
         return used
 

@@ -1,6 +1,8 @@
 """A plan as ONNX nodes. Each step is a tensor of shape [members, rows]."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,16 @@ class Nodes:
             self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
         return self._names[key]
 
+    def split(self, tensor: str, heights: Ints) -> list[str]:
+        is_new = ("Split", tensor, heights.tobytes()) not in self._names
+        name = self._names.setdefault(
+            ("Split", tensor, heights.tobytes()), f"{self.prefix}{len(self._names)}"
+        )
+        pieces = [f"{name}_{position}" for position in range(len(heights))]
+        if is_new:
+            self.nodes.append(helper.make_node("Split", [tensor, self.integers(heights)], pieces))
+        return pieces
+
     def constant(self, values: Any, dtype: Any = None) -> str:
         with np.errstate(over="ignore"):
             array = np.asarray(values, dtype=dtype or self.dtype)
@@ -44,11 +56,15 @@ class Nodes:
                 self.never_nan.add(name)
         return self._names[key]
 
+    def scalar(self, value: float) -> str:
+        """With no dimensions, onnxruntime would go through a single row one value at a time."""
+        return self.constant([[value]])
+
     def integers(self, values: Any) -> str:
         return self.constant(values, np.int64)
 
     def column(self, values: Floats) -> str:
-        return self.constant(values[0] if is_uniform(values) else values[:, None])
+        return self.scalar(values[0]) if is_uniform(values) else self.constant(values[:, None])
 
     # onnxruntime's optimiser reads scalars as float32, and drops or fuses an operation whose scalar
     # then is 0 or 1. The next two methods keep such scalars out of its sight, and change no bit.
@@ -64,8 +80,8 @@ class Nodes:
             if abs(self._scalars.get(name, 0) - 1) < 1e-6:
                 factor = 2 if op == "Div" and position == 1 else 0.5
                 inputs = [x, y]
-                inputs[position] = self.constant(self._scalars[name] * factor)
-                return self.add("Mul", self.scaled(op, *inputs), self.constant(2))
+                inputs[position] = self.scalar(self._scalars[name] * factor)
+                return self.add("Mul", self.scaled(op, *inputs), self.scalar(2))
         return self.add(op, x, y)
 
     def where(self, comparison: str, left: str, right: str, then: str, otherwise: str) -> str:
@@ -73,21 +89,21 @@ class Nodes:
 
 
 def _rise(n: Nodes, u: str) -> str:
-    root = n.add("Sqrt", n.add("Add", n.add("Mul", u, u), n.constant(1)))
-    return n.add("Add", n.add("Div", u, root), n.constant(1))
+    root = n.add("Sqrt", n.add("Add", n.add("Mul", u, u), n.scalar(1)))
+    return n.add("Add", n.add("Div", u, root), n.scalar(1))
 
 
 def _cos(n: Nodes, x: str) -> str:
     """Older runtimes have no float64 Cos. This form keeps its digits near the zeros."""
     sine = n.add("Sin", x)
     ratio = n.add("Div", n.add("Sin", n.add("Add", x, x)), n.add("Add", sine, sine))
-    return n.where("Equal", sine, n.constant(0), n.constant(1), ratio)
+    return n.where("Equal", sine, n.scalar(0), n.scalar(1), ratio)
 
 
 def _floor(n: Nodes, x: str) -> str:
     """Older runtimes have no float64 Floor."""
     nearest = n.add("Round", x)
-    return n.where("Less", x, nearest, n.add("Sub", nearest, n.constant(1)), nearest)
+    return n.where("Less", x, nearest, n.add("Sub", nearest, n.scalar(1)), nearest)
 
 
 def _extreme(comparison: str) -> Callable[[Nodes, str, str], str]:
@@ -131,21 +147,32 @@ def add_plan(n: Nodes, plan: Plan, inputs: str) -> str:
 class _Steps:
     def __init__(self, n: Nodes, plan: Plan, inputs: str) -> None:
         self.n, self.plan, self.tensors = n, plan, [inputs]
+        # Where the slices that are read begin and end, so that one Split can serve them all.
+        self._cuts: defaultdict[int, set[int]] = defaultdict(set)
+        for operand in (operand for step in plan.steps for operand in step.operands):
+            if run := self._run(operand):
+                self._cuts[plan.owners[run.start]] |= {run.start, run.stop}
 
     def compute(self, step: Step) -> str:
         n = self.n
         if dense := step.dense():
             sources, matrix = dense
-            ones_below = n.add("Pad", self.read(sources), n.integers([0, 0, 1, 0]), n.constant(1))
-            return n.add("Gemm", n.constant(matrix), ones_below)
+            weights, offsets = n.constant(matrix[:, :-1]), n.constant(matrix[:, -1:])
+            return n.add("Gemm", weights, self.read(sources), offsets)
         operands = [self.read(operand) for operand in step.operands]
         if step.op == "dot":
-            # Gemm, because the optimiser folds a neighbouring scalar into MatMul as a float32.
-            total = n.constant([step.weights[0]])
-            for weights, operand in zip(step.weights[1:], operands, strict=True):
-                total = n.add("Gemm", n.constant([weights]), operand, total)
-            return total
+            return self._dot(step, operands)
         return self._sum(step, operands) if step.weights else LINES[step.op](n, *operands)
+
+    def _dot(self, step: Step, operands: list[str]) -> str:
+        n, [offset] = self.n, step.weights[0]
+        terms = list(zip(step.weights[1:], operands, strict=True))
+        is_start = offset == 0 and terms[-1][0].tolist() == [1]
+        total = terms.pop()[1] if is_start else n.scalar(offset)
+        for weights, operand in terms:
+            # Gemm, because the optimiser folds a neighbouring scalar into MatMul as a float32.
+            total = n.add("Gemm", n.constant([weights]), operand, total)
+        return total
 
     def _sum(self, step: Step, operands: list[str]) -> str:
         n, total = self.n, ""
@@ -157,6 +184,27 @@ class _Steps:
     def read(self, operand: Operand) -> str:
         if is_constant(operand):
             return self.n.column(operand)
+        return self._piece(operand) or self._gathered(operand)
+
+    def _run(self, operand: Operand) -> slice | None:
+        """The slots as a slice, if they are part of a single step's tensor, in order."""
+        run, owners = None if is_constant(operand) else as_slice(operand), self.plan.owners
+        if run is None or owners[run.start] != owners[run.stop - 1]:
+            return None
+        return run if len(operand) < self.plan.steps[owners[run.start]].width else None
+
+    def _piece(self, operand: Ints) -> str | None:
+        run = self._run(operand)
+        if run is None:
+            return None
+        owner = self.plan.owners[run.start]
+        whole = self.plan.steps[owner].slots
+        cuts = sorted(self._cuts[owner] | {whole.start, whole.stop})
+        if (run.start, run.stop) not in pairwise(cuts):
+            return None
+        return self.n.split(self.tensors[owner], np.diff(cuts))[cuts.index(run.start)]
+
+    def _gathered(self, operand: Ints) -> str:
         owners = self.plan.owners[operand]
         parts, held = [], []
         for owner in np.unique(owners):

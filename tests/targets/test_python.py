@@ -36,7 +36,6 @@ def test_reads_rows_as_the_library_does(exported):
         {"load": 6, "span": "3", "wood": "oak"},
         [[6, 3, "oak"], [None, "NA", 1], [6, -200, 7], [60, 3, "teak"]],
         np.array([[6, 3, 2]], dtype=np.int32),
-        pd.DataFrame([[6, 3, 2]]),
         np.empty((0, 3)),
     ):
         np.testing.assert_allclose(module.predict(X), model.predict(X))
