@@ -108,6 +108,6 @@ def _notices(model: "Model", syntax: "Syntax", dialect: str, rows: "Floats | Non
         )
     if rows is None:
         notices.append("Without --data the inputs have no ranges, and a gap gives NaN.")
-    elif undefined := np.count_nonzero(~np.isfinite(model.compute(rows))):
+    elif undefined := int(np.sum(~np.isfinite(model.compute(rows)))):
         notices.append(f"The formula has no finite value on {counted(undefined, 'row')} of --data.")
     return notices

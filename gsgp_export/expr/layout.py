@@ -111,7 +111,8 @@ class _Layout(Generic[T]):
             return self._bracketed(node)
         if op == "sum":
             return self._sum(position, node)
-        return self._keep(position, _join(*map(self._open, args), divide=op == "div"))
+        left, right = map(self._open, args)
+        return self._keep(position, _join(left, right, divide=op == "div"))
 
     def _power(self, position: int, base: int, exponent: float) -> T:
         if exponent % 1 == 0 and 1 < abs(exponent) < 1e9:

@@ -1,5 +1,6 @@
 """What people are shown of a formula: its leading terms first, and names for its shared parts."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from gsgp_export.data.schema import Schema
@@ -17,6 +18,7 @@ _LEADING_TERMS = 8
 _LAST_DEFINITIONS = 8
 # From this many terms on, a sum inside the formula gets lines of its own.
 _LONG_SUM = 6
+_COMMON = 3
 _PROBES = 128
 
 
@@ -45,19 +47,21 @@ GLOSSARY = {
 
 def equations(graph: Graph, schema: Schema, typesetter: Typesetter, whole: bool) -> Equations:
     graph = round_constants(graph, schema)
-    whole = whole or graph_size(graph) <= SHORT_SIZE
+    is_short = graph_size(graph) <= SHORT_SIZE
+    whole = whole or is_short
     notes = []
     if (main := _main_sum(graph)) is not None:
         terms = _terms_by_effect(graph, schema, main)
         if not whole and len(terms) > _LEADING_TERMS:
             notes.append(f"the {_LEADING_TERMS} leading terms of {len(terms):,}")
         graph, main = _with_terms(graph, main, terms, _LEADING_TERMS if notes else len(terms))
-    named = parts_to_name(graph) if _needs_names(graph, whole) else set()
+    in_parts = _needs_names(graph, whole)
+    named = parts_to_name(graph) if in_parts else set() if is_short else _common_features(graph)
     if main is not None and main != graph.output:
         named.add(main)
     taken = {*schema.names, schema.target}
     definitions, result = write_definitions(graph, typesetter, named, typesetter.name, taken)
-    if not whole and len(definitions) > _LAST_DEFINITIONS:
+    if in_parts and not whole and len(definitions) > _LAST_DEFINITIONS:
         notes.append(f"the last {_LAST_DEFINITIONS} definitions of {len(definitions):,}")
         definitions = definitions[-_LAST_DEFINITIONS:]
     used = {node.op for node in graph.nodes}
@@ -103,6 +107,17 @@ def _with_terms(
     moved = {old: new for new, old in enumerate(order)}
     kept = (nodes[p]._replace(args=tuple(moved[arg] for arg in nodes[p].args)) for p in order)
     return Graph(len(inputs), tuple(kept), moved[graph.output]), moved[position]
+
+
+def _common_features(graph: Graph) -> set[int]:
+    """The logarithms of clipped inputs, which many terms repeat."""
+    users = Counter(arg for node in graph.nodes for arg in node.args)
+    sizes = node_sizes(graph.nodes)
+    return {
+        position
+        for position, count in users.items()
+        if count >= _COMMON and sizes[position] > 3 and graph.nodes[position].op == "log"
+    }
 
 
 def _needs_names(graph: Graph, whole: bool) -> bool:

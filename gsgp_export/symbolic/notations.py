@@ -108,9 +108,12 @@ class Latex(Typesetter):
         return rf"\frac{{{self.signed(above)}}}{{{self.signed(below)}}}"
 
 
-# Markup that is longer than this may be broken across lines inside its brackets.
-_UNBROKEN_MARKUP = 250
-_TAG = re.compile(r"<(/?)(\w+)[^>]*>")
+# Brackets that grow to their contents cannot be broken across lines, so they hold at most this.
+_UNBROKEN_MARKUP = 400
+_TAG = re.compile(r"<(/?)[^>]*>")
+# A line may end before + and -, and between two factors unless the first is a number.
+_BREAK = re.compile(r"<mo>(?:\+|&minus;)<|(?<!</mn>)(?:<mo>&sdot;|<mspace)")
+_MARK = '<mrow><mo stretchy="false">[</mo>{{}}<mo>{}</mo>{{}}<mo stretchy="false">]</mo></mrow>'
 
 
 class MathML(Typesetter):
@@ -119,13 +122,12 @@ class MathML(Typesetter):
     plus, minus, negation = "<mo>+</mo>", "<mo>&minus;</mo>", '<mo form="prefix">&minus;</mo>'
     pi, comma, ellipsis = "<mi>&pi;</mi>", "<mo>,</mo>", "<mi>&ctdot;</mi>"
     superscript = "<msup><mrow>{}</mrow><mrow>{}</mrow></msup>"
-    _DOT = "<mo>&sdot;</mo>"
     square_root = "<msqrt>{}</msqrt>"
-    level_mark = "<mrow><mo>[</mo>{}<mo>=</mo>{}<mo>]</mo></mrow>"
+    level_mark = _MARK.format("=")
     special: ClassVar = {
         "abs": "<mrow><mo>|</mo><mrow>{}</mrow><mo>|</mo></mrow>",
         "floor": "<mrow><mo>&lfloor;</mo><mrow>{}</mrow><mo>&rfloor;</mo></mrow>",
-        "less": "<mrow><mo>[</mo>{}<mo>&lt;</mo>{}<mo>]</mo></mrow>",
+        "less": _MARK.format("&lt;"),
         "equal": level_mark,
     }
 
@@ -143,16 +145,15 @@ class MathML(Typesetter):
         return f"<mi>{'ln' if op == 'log' else op}</mi>"
 
     def bracketed(self, text: str) -> str:
-        if len(text) <= _UNBROKEN_MARKUP:
+        if "<mfrac>" in text and len(text) <= _UNBROKEN_MARKUP:
             return f"<mrow><mo>(</mo><mrow>{text}</mrow><mo>)</mo></mrow>"
         return f'<mo stretchy="false">(</mo>{text}<mo stretchy="false">)</mo>'
 
     def breakable_parts(self, markup: str) -> list[str]:
-        """The markup, cut before each +, - and dot that stands outside every element."""
+        """The markup, cut wherever a line may end outside every element."""
         cuts, depth = [0], 0
         for match in _TAG.finditer(markup):
-            is_sign = markup.startswith((self.plus, self.minus, self._DOT), match.start())
-            if depth == 0 and match.start() > 0 and is_sign:
+            if depth == 0 and match.start() > 0 and _BREAK.match(markup, match.start()):
                 cuts.append(match.start())
             depth += -1 if match[1] else 1
         return [markup[start:end] for start, end in pairwise([*cuts, len(markup)])]
@@ -164,7 +165,7 @@ class MathML(Typesetter):
         return Piece(f"<mn>{mantissa}</mn><mo>&times;</mo>{power}", Binding.PRODUCT)
 
     def times(self, factors: Sequence[Piece]) -> str:
-        sign = self._DOT if _needs_dots(factors) else '<mspace width="0.2em"></mspace>'
+        sign = "<mo>&sdot;</mo>" if _needs_dots(factors) else '<mspace width="0.2em"></mspace>'
         return sign.join(factor.text for factor in factors)
 
     def fraction(self, above: Piece, below: Piece) -> str:

@@ -94,7 +94,7 @@ def test_a_large_shift_is_not_multiplied_out(ranges):
     graph = b.graph(b.sum([(1 / 0.003, shifted), (0.1, shifted)], 0.25))
     X = 1.7e9 + np.linspace(0, 50, 7)[:, None]
     simpler = simplify(graph, schema_of("t", **ranges))
-    assert graph_size(simpler) < graph_size(graph)
+    assert len(simpler.nodes[-1].args) == 1
     np.testing.assert_allclose(evaluate(simpler, X), evaluate(graph, X), rtol=1e-14)
 
 
