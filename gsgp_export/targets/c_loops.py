@@ -7,8 +7,8 @@ import numpy as np
 
 from gsgp_export.arrays import Floats, Ints
 from gsgp_export.expr.plan import Operand, Plan, Step, as_slice, is_constant, is_uniform
-from gsgp_export.targets.c_syntax import Syntax
-from gsgp_export.targets.straight import PRODUCT, SUM, Text, indented
+from gsgp_export.targets.c_syntax import Syntax, block, each_lane
+from gsgp_export.targets.straight import PRODUCT, SUM, Text
 
 _MOST_READERS = 1.5
 _DEEPEST_FUSION = 6
@@ -44,11 +44,11 @@ class Loops:
         return cell, [f"{self.syntax.real} {name}[LANES];", *self.each_lane([f"{cell} = {value};"])]
 
     def each_lane(self, lines: list[str]) -> list[str]:
-        return _block("for (int r = 0; r < lanes; r++)", lines) if self.lanes else lines
+        return each_lane(lines) if self.lanes else lines
 
     def table(self, about: str, values: np.ndarray) -> str:
         name = f"{self.name}_{about}_{len(self.tables) + 1}"
-        self.tables.append("\n".join(self.syntax.table(f"static const {{}} {name}", values)))
+        self.tables.append(self.syntax.table(f"static const {{}} {name}", values))
         return name
 
     def step_of(self, slots: Ints) -> Step:
@@ -107,7 +107,7 @@ class Loops:
             term = body.accumulated(weights, body.read(slots), total)
             lines += body.loop(len(slots), f"{total} = {term};")
         lines += self.each_lane([f"{self.cell(str(self.places[step.start]))} = {total};"])
-        return _block("", lines)
+        return block("", lines)
 
 
 class _Body:
@@ -136,8 +136,8 @@ class _Body:
                 rows.append(f"const {loops.syntax.type_of(values)} *{local} = {table}[j];")
         lines = [*rows, *self._before, *loops.each_lane([*self._lines, last])]
         if passes == 1 and not self._before:
-            return lines if loops.lanes else _block("", lines)
-        return _block(f"for (int j = 0; j < {passes}; j++)", lines)
+            return lines if loops.lanes else block("", lines)
+        return block(f"for (int j = 0; j < {passes}; j++)", lines)
 
     def read(self, operand: Operand) -> Text:
         if is_constant(operand):
@@ -177,7 +177,7 @@ class _Body:
         total, lines = loops.variable(name, self.read(step.weights[0][members]).code)
         adding = loops.each_lane([f"{total} = muladd({weight}, {term}, {total});"])
         head = f"for (size_t k = {starts}[j]; k < {starts}[j + 1]; k++)"
-        self._before += [*lines, *_block(head, adding)]
+        self._before += [*lines, *block(head, adding)]
         return total
 
     def _value(self, step: Step, slots: Ints) -> str:
@@ -201,9 +201,3 @@ class _Body:
             return step.op
         sources = {loops.plan.steps[owner].op for owner in loops.plan.owners[step.operands[0]]}
         return "quick_rise" if sources == {"affine"} else "rise"
-
-
-def _block(head: str, lines: list[str]) -> list[str]:
-    if head and len(lines) == 1:
-        return [head, *indented(lines)]
-    return [f"{head} {{".lstrip(), *indented(lines), "}"]

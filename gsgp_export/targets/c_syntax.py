@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from gsgp_export.targets.straight import Dialect, wrapped
+from gsgp_export.targets.straight import Dialect, indented, wrapped
 
 REALS = {"float64": "double", "float32": "float"}
 
@@ -67,6 +67,16 @@ static inline real muladd(real a, real b, real c)
 }
 
 
+def block(head: str, lines: list[str]) -> list[str]:
+    if head and len(lines) == 1:
+        return [head, *indented(lines)]
+    return [f"{head} {{".lstrip(), *indented(lines), "}"]
+
+
+def each_lane(lines: list[str]) -> list[str]:
+    return block("for (int r = 0; r < lanes; r++)", lines)
+
+
 class Syntax:
     """Also keeps count of the constants that it has spelled, in bytes."""
 
@@ -94,7 +104,7 @@ class Syntax:
     def type_of(self, values: np.ndarray) -> str:
         return self.real if values.dtype.kind == "f" else f"{np.min_scalar_type(values.max())}_t"
 
-    def table(self, declaration: str, values: np.ndarray) -> list[str]:
+    def table(self, declaration: str, values: np.ndarray) -> str:
         """An initialised array of one or two dimensions. The declaration has {} for its type."""
         is_real, kind = values.dtype.kind == "f", self.type_of(values)
         spell = self.literal if is_real else str
@@ -104,7 +114,7 @@ class Syntax:
             for row in values.tolist()
         ]
         shape = "".join(f"[{length}]" for length in values.shape)
-        return [f"{declaration.format(kind)}{shape} = {{", *wrapped(cells), "};"]
+        return "\n".join([f"{declaration.format(kind)}{shape} = {{", *wrapped(cells), "};"])
 
     def helpers(self, code: str) -> list[str]:
         """The definitions of the helpers that some code calls."""

@@ -1,22 +1,27 @@
 """The Python module, which needs numpy or only the standard library."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gsgp_export import guards
 from gsgp_export.arrays import Floats
-from gsgp_export.data.text import _GAPS as GAP_WORDS
+from gsgp_export.data.text import GAP_WORDS
 from gsgp_export.expr import kernels
 from gsgp_export.expr.graph import Graph
 from gsgp_export.expr.program import Program, Read, block_rows
 from gsgp_export.targets import python_input
 from gsgp_export.targets import python_syntax as syntax
 from gsgp_export.targets.job import Job, column_range
-from gsgp_export.targets.straight import indented, straight, table_plan, wrapped
-
-_SHORT_GUARD = 20
+from gsgp_export.targets.straight import (
+    SHORT_FORMULA,
+    SHORT_GUARD,
+    indented,
+    straight,
+    table_plan,
+    wrapped,
+)
 
 _INTERFACE = '''\
 def predict(X):
@@ -87,7 +92,7 @@ def write_python(job: Job) -> str:
     # `predict` refuses infinity, so only a policy or a column with no fill value needs the veto.
     rewrite = guards.filled if guards.predicts_every_finite_row(job.card) else guards.guarded
     module.add_function("_formula", rewrite(job.graph, job.card), job.card.schema.names)
-    module.add_function("_flags", guards.flags(job.card), fewest_nodes=_SHORT_GUARD)
+    module.add_function("_flags", guards.flags(job.card), fewest_nodes=SHORT_GUARD)
     for name, edge in job.edges.items():
         module.add_function(f"_{name}", edge)
     bodies = _NUMPY_BODIES if numpy else _PLAIN_BODIES
@@ -157,12 +162,12 @@ class _Module:
         self.height = 1
 
     def add_function(
-        self, name: str, graph: Graph, names: Iterable[str] = (), **tuning: int
+        self, name: str, graph: Graph, names: Sequence[str] = (), fewest_nodes: int = SHORT_FORMULA
     ) -> None:
-        plan = table_plan(graph, **tuning) if self.numpy else None
+        plan = table_plan(graph, fewest_nodes) if self.numpy else None
         if plan is None:
             dialect = syntax.NUMPY if self.numpy else syntax.PLAIN
-            lines = [*straight(graph, dialect, list(names)), "return y"]
+            lines = [*straight(graph, dialect, names), "return y"]
             height = len(lines)
         else:
             program = Program(plan)

@@ -19,7 +19,7 @@ from gsgp_export.targets.c_syntax import REALS
 from gsgp_export.targets.check import Outputs
 from gsgp_export.targets.job import Options
 
-PLAIN_FLAGS = ("-std=c99", "-O1")
+PLAIN_FLAGS = ("-std=c99", "-O2")
 FAST_FLAGS = ("-O3", "-march=native", "-fno-math-errno")
 
 _DRIVER = """\

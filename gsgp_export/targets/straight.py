@@ -19,7 +19,8 @@ _LINE = 76
 _TERMS_PER_STATEMENT = 100
 # Tables pay once a step has this many members on average.
 _TABLE_WIDTH = 4
-_SHORT_FORMULA = 200
+SHORT_FORMULA = 200
+SHORT_GUARD = 20
 
 
 class Text(NamedTuple):
@@ -65,7 +66,7 @@ class Dialect:
         return [lead, *(f"{'-' if negative else '+'} {term}" for negative, term in rest)]
 
 
-def table_plan(graph: Graph, fewest_nodes: int = _SHORT_FORMULA) -> Plan | None:
+def table_plan(graph: Graph, fewest_nodes: int = SHORT_FORMULA) -> Plan | None:
     """The graph's plan, or None where straight code serves better."""
     if len(graph.nodes) - graph.n_inputs < fewest_nodes:
         return None

@@ -38,7 +38,7 @@ def test_every_target_has_a_line_for_every_primitive():
     assert set(PRIMITIVES) - {"gate"} | {"rise"} == set(onnx_graph.LINES)
 
 
-@pytest.mark.parametrize(("seed", "copies"), [(0, 1), (1, 1), (2, 8)])
+@pytest.mark.parametrize(("seed", "copies"), [(0, 1), (1, 1), (2, 10)])
 def test_random_graphs_over_every_operator(write, seed, copies):
     agreement = write(models.every_operator(seed, copies)).agreement
     assert agreement.largest_share <= 1e-9
@@ -106,7 +106,7 @@ def test_the_same_bytes_each_time_with_a_full_header(write):
         assert all(fact.encode() in content[:4096] for content in first)
 
 
-@pytest.mark.parametrize("target", ["python", "onnx"])
+@pytest.mark.parametrize("target", ["python", "c", "onnx"])
 def test_a_chain_1200_deep(tmp_path, target):
     assert export(models.chain(1200), target, tmp_path / "m").agreement.largest_share <= 1e-9
 
