@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, repeat, takewhile
 from typing import IO, Any
@@ -55,7 +55,7 @@ class DelimitedText:
 
     def blocks(
         self, first_line: int, width: int, plan: Callable[[], Plan | None]
-    ) -> Iterator[Block]:
+    ) -> Generator[Block, None, None]:
         """`plan` says how pandas may parse the next piece, if the file is large enough to gain."""
         line = first_line
         start = "".join(self._head.split("\n", first_line - 1)[first_line - 1 :])

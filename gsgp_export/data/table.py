@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 
 from gsgp_export.arrays import Ints
@@ -30,8 +30,10 @@ _BULK_BYTES = 4 << 20
 class Table:
     """Its blocks can be gone through once. A `schema` helps to find the header."""
 
-    def __init__(self, source: Source, reading: Reading, schema: Schema | None) -> None:
-        self.source, self.reading = source, reading
+    def __init__(
+        self, source: Source, reading: Reading, schema: Schema | None, exits: ExitStack
+    ) -> None:
+        self.source, self.reading, self._exits = source, reading, exits
         self.notes: list[str] = []
         self.missing, self.missing_words = _markers(reading.missing, schema)
         self.separator: str | None = None
@@ -87,6 +89,8 @@ class Table:
             self.separator = text.separator
             header = self._find_header(text.head_rows(), known)
             blocks = text.blocks(header.first_line, len(header.names), self._plan)
+            # Its threads end with the table, even after an error.
+            self._exits.callback(blocks.close)
         levels = {fold(level) for column in columns for level in column.categories}
         return header, cleaned(blocks, levels, self.notes)
 
@@ -123,11 +127,11 @@ class Table:
 @contextmanager
 def open_table(origin: Origin, reading: Reading, schema: Schema | None = None) -> Iterator[Table]:
     """Every failure inside the block is reported with the file's name."""
-    with open_source(origin) as source:
+    with open_source(origin) as source, ExitStack() as exits:
         try:
-            yield Table(source, reading, schema)
+            yield Table(source, reading, schema, exits)
         except GSGPError as error:
-            if isinstance(origin, bytes) or source.name in str(error)[: len(source.name)]:
+            if isinstance(origin, bytes) or str(error).startswith(f"{source.name} is "):
                 raise
             raise GSGPError(f"{source.name}: {error}") from None
 

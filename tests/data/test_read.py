@@ -4,6 +4,7 @@ import csv
 import gzip
 import random
 import re
+import threading
 from datetime import datetime, time
 
 import numpy as np
@@ -204,6 +205,14 @@ def test_a_character_cut_by_the_sample_keeps_its_encoding(clean, tmp_path, monke
         path.write_bytes(text)
         monkeypatch.setattr(sources, "_HEAD_BYTES", (text.rindex("é".encode()) + 1) // 2 * 2)
         assert_same(read_training_data(path), clean)
+
+
+def test_no_thread_outlives_an_error():
+    before = threading.active_count()
+    with small_blocks(), pytest.raises(GSGPError) as caught:
+        train_on(with_line(lengthened(lengthened(CLEAN)), 170, "1,2"))
+    assert "Line 171" in str(caught.value)
+    assert threading.active_count() <= before
 
 
 def test_valid_utf_8_is_never_taken_for_cp1252():
