@@ -33,17 +33,18 @@ MODELS = {
     "ld50": ("ld50", {}),
     "hyb": ("air", {"method": "hyb"}),
 }
+LAMBDIFIED = ("air", "small", "hyb")
 COMPILED = ("lleaves", "tl2cgen")
 
 
 def fastest(function, seconds=0.25):
-    """The shortest time of one call, over batches of calls that last about a millisecond."""
-    best, calls, end = np.inf, 1, time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        start = time.perf_counter()
+    """The least processor time of one call, over batches of calls that last about a millisecond."""
+    best, calls, end = np.inf, 1, time.process_time() + seconds
+    while time.process_time() < end:
+        start = time.process_time()
         for _ in range(calls):
             function()
-        best = min(best, (time.perf_counter() - start) / calls)
+        best = min(best, (time.process_time() - start) / calls)
         calls = max(1, int(1e-3 / best))
     return best
 
@@ -78,14 +79,15 @@ def our_targets(name, model, folder):
     model.to_onnx(folder / "model.onnx")
     model.to_python(folder / "model.py")
     onnx = OnnxModel(folder / "model.onnx", threads=1)
-    formula = sympy.lambdify(model.symbols, model.sympy())
     targets = {
         "C": fast,
         "ONNX": onnx.compute,
         "Model.predict": model.predict,
         "Python export": runpy.run_path(str(folder / "model.py"))["predict"],
-        "sympy.lambdify": lambda X: formula(*np.ascontiguousarray(X.T)),
     }
+    if name in LAMBDIFIED:
+        formula = sympy.lambdify(model.symbols, model.sympy())
+        targets["sympy.lambdify"] = lambda X: formula(*np.ascontiguousarray(X.T))
     if name == "air":
         targets["C, -O2"] = c_export(model, folder, "float64", ("-O2",))[0]
         targets["C, float32"] = c_export(model, folder, "float32", FAST_FLAGS)[0]
@@ -94,10 +96,10 @@ def our_targets(name, model, folder):
     return targets, [name, model.n_nodes, compile_seconds, load_ms, onnx.bytes_per_row]
 
 
-def peers(X, y, folder):
+def peers(X, y, folder, compilers):
     booster = lightgbm().fit(X, y).booster_
     plain = {"LightGBM": lambda rows: booster.predict(rows, num_threads=1)}
-    return plain | compiled_lightgbm(booster, folder)
+    return plain | compiled_lightgbm(booster, folder, compilers)
 
 
 def microseconds_per_row(targets, X):
@@ -167,7 +169,9 @@ def main(names, cache, scratch):
             for target in targets.values():
                 np.testing.assert_allclose(target(X), model.predict(X), atol=1e-3 * y.std())
             if data not in peer_times:
-                peer_times[data] = microseconds_per_row(peers(X, y, folder), X)
+                # tl2cgen is slow to compile and well behind lleaves, so it runs on air alone.
+                compilers = COMPILED if data == "air" else COMPILED[:1]
+                peer_times[data] = microseconds_per_row(peers(X, y, folder, compilers), X)
             times = microseconds_per_row(targets, X) | peer_times[data]
         facts.append(fact)
         header = [f"{name}: µs per row", *(f"{size:,} row{'s' * (size > 1)}" for size in SIZES)]

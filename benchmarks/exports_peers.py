@@ -1,5 +1,6 @@
 """What the exports are timed against: compiled LightGBM, and ONNX with a node per operation."""
 
+import contextlib
 import sys
 from importlib.util import find_spec
 
@@ -26,18 +27,20 @@ def _tl2cgen(path):
 
     library = path.with_suffix(".so")
     model = treelite.frontend.load_lightgbm_model(path)
-    tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 8}, options=["-march=native"])
+    # It logs to standard output, which holds the tables.
+    with contextlib.redirect_stdout(sys.stderr):
+        tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 8}, options=["-march=native"])
     predictor = tl2cgen.Predictor(library, nthread=1)
     return lambda X: predictor.predict(tl2cgen.DMatrix(X))
 
 
-def compiled_lightgbm(booster, folder):
+def compiled_lightgbm(booster, folder, names):
     path = folder / "lightgbm.txt"
     booster.save_model(path)
     compiled = {}
-    for name, build in (("lleaves", _lleaves), ("tl2cgen", _tl2cgen)):
+    for name in names:
         if find_spec(name):
-            compiled[name] = build(path)
+            compiled[name] = {"lleaves": _lleaves, "tl2cgen": _tl2cgen}[name](path)
         else:
             print(f"{name} is not installed, and is left out.", file=sys.stderr)
     return compiled

@@ -33,8 +33,10 @@ def write_onnx(job: Job) -> tuple[bytes, int]:
     for name, edge in job.edges.items():
         outputs.append(_output(n, name, add_plan(n, make_plan(edge), prediction), _number_type(n)))
     domains = {"": OPSET} | {node.domain: ML_OPSET for node in n.nodes if node.domain}
+    read = {name for node in n.nodes for name in node.input}
+    constants = [tensor for tensor in n.initializers if tensor.name in read]
     model = helper.make_model(
-        helper.make_graph(n.nodes, "formula", inputs, outputs, n.initializers),
+        helper.make_graph(n.nodes, "formula", inputs, outputs, constants),
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid(*domain) for domain in domains.items()],
         producer_name="gsgp-export",

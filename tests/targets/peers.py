@@ -35,7 +35,9 @@ def node_modules():
 
 
 def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    quiet = {"ORT_DISABLE_TELEMETRY": "1", **os.environ}
+    arguments = list(map(str, command))
+    done = subprocess.run(arguments, capture_output=True, text=True, env=quiet, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

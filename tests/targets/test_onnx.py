@@ -1,9 +1,8 @@
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
-from gsgp_export.onnx_model import OnnxModel
+from gsgp_export.onnx_model import OnnxModel, open_session
 from gsgp_export.targets.check import Check, Outputs
 from gsgp_export.targets.export import onnx_bytes
 from gsgp_export.targets.job import Options
@@ -37,7 +36,7 @@ def test_the_contract():
     onnx.checker.check_model(model, full_check=True)
     assert model.ir_version == 8
     assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 17)]
-    session = onnxruntime.InferenceSession(model.SerializeToString())
+    session = open_session(model.SerializeToString(), None)
     assert [(t.name, t.shape, t.type) for t in (*session.get_inputs(), *session.get_outputs())] == [
         ("X", ["N", 3], "tensor(double)"),
         ("variable", ["N", 1], "tensor(double)"),
@@ -49,7 +48,7 @@ def test_named_inputs_flags_and_intervals():
     data = onnx_bytes(beam(), named_inputs=True, flags=True, interval=0.9)
     onnx.checker.check_model(data, full_check=True)
     feed = {"load": [[6.0], [np.nan]], "span": [[3.0], [4.0]], "wood": [["oak"], ["teak"]]}
-    y, flags, *edges = onnxruntime.InferenceSession(data).run(None, feed)
+    y, flags, *edges = open_session(data, None).run(None, feed)
     assert (y.tolist(), flags.tolist()) == ([[15], [5]], [[0], [3]])
     np.testing.assert_allclose(np.squeeze(edges), beam().interval(y[:, 0], 0.9))
 
@@ -59,9 +58,10 @@ def test_like_trees_share_nodes():
 
 
 @pytest.mark.parametrize("build", TRAPS)
-def test_the_optimiser_changes_no_value(build):
+def test_the_optimiser_changes_no_value(build, capfd):
     model, X = model_of(build, numbers(6)), np.full((1, 6), 0.7)
     assert OnnxModel(onnx_bytes(model)).compute(X) == pytest.approx(model.compute(X), rel=1e-14)
+    assert capfd.readouterr().err == ""
 
 
 def test_onnxruntime_1_17(tmp_path):
