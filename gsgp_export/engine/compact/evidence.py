@@ -8,7 +8,7 @@ import numpy as np
 from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.sample import Sample
 
-FULL_WORK = 6.0
+FULL_WORK = 5.5
 # One short lineage, which finds products of powers and short sums.
 PROBE_WORK = 0.02
 # The rows from which a table gets the full work on the strength of low noise alone.

@@ -42,7 +42,7 @@ class Hall:
             fit = fitted(form, sample, 10, 1e-3)
             if score(fit, sample, 0) < min(map(self._score, fits)):
                 fit = pruned(fit, sample, self.price)
-            if fit.loss <= sample.exact_loss:
+            if fit.loss <= sample.exact_loss and self._score(fit) < min(map(self._score, fits)):
                 fit = shortest(fit, sample, self._grammar, 0.1)
             if math.isfinite(fit.loss) and self._grammar.allows(fit.form):
                 fits.append(fit)

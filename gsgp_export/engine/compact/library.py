@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -154,8 +155,10 @@ class Library:
 
         return Shelf(values, costs, form).usable()
 
-    def polynomials(self, most: int) -> Shelf:
-        """All the terms of the highest degree of polynomial that has at most `most`."""
+    @cached_property
+    def polynomials(self) -> Shelf:
+        """All the terms of a polynomial, of the highest degree that the rows can fit with ease."""
+        most = min(36, self._sample.units // 3)
         count = len(self.features)
         degree = max(d for d in range(9) if math.comb(count + d, d) <= max(most, 1))
         groups = (
@@ -205,7 +208,7 @@ class Library:
         multiples, costs = (np.hstack(part) for part in zip(*options, strict=True))
         owners = np.repeat(np.arange(len(shapes)), [part.shape[1] for part, _ in options])
         # An odd multiple of a complex argument is less likely than the two costs alone would say.
-        costs *= np.clip(0.6 + 0.25 * arguments.costs, 0.85, 1.1)[:, None]
+        costs *= np.clip(arguments.costs - 0.45, 0.55, 1.05)[:, None]
         costs += np.where(spreads > 1e-6 * typical, 0.7 * arguments.costs, np.inf)[:, None]
         i, j = np.divmod(self._cheapest(costs, count), costs.shape[1])
         multiples, owners = multiples[i, j], owners[j]

@@ -46,12 +46,12 @@ class Lineage:
         """Work until the meter reaches `mark`, or an exact formula is simpler than `to_beat`."""
         self._mark, self._to_beat = mark, to_beat
         self._try([(Term(self._sample.mean),), *inherited])
-        # A lineage that starts from the hall of fame spends its work on mutations.
-        for forms in self._births(int(self._rng.integers(1, 5)) if inherited else None):
-            fits = self._try(forms)
-            self._improve(fits, 1 + len(fits) // 6)
-            if self._is_over():
-                return
+        # A lineage that starts from the hall of fame spends most of its work on mutations.
+        share = 0.25 if inherited else 1.0
+        for forms in self._plain_births():
+            self._bear(forms, share)
+        if not inherited and not self._is_over():
+            self._linked_births()
         while self._fits and not self._is_over():
             self._breed(self._select())
 
@@ -70,38 +70,43 @@ class Lineage:
     def _is_over(self) -> bool:
         return self._sample.meter.reached(self._mark)
 
-    def _births(self, count: int | None) -> list[Iterator[Form]]:
-        """Ways to make first formulas: the usual ones, or `count` of them at random."""
+    def _bear(self, forms: Iterator[Form], chance: float = 1.0) -> float:
+        """With this chance, try some first formulas. Returns the best score among them."""
+        if self._is_over() or self._rng.random() > chance:
+            return math.inf
+        fits = self._try(forms)
+        self._improve(fits, 1 + len(fits) // 6)
+        return min((score(fit, self._sample, 0.2) for fit in fits), default=math.inf)
+
+    def _plain_births(self) -> Iterator[Iterator[Form]]:
+        sample, library, factoriser = self._sample, self._library, self._mutator.factoriser
+        relative = sample.emphasis * sample.target
+        yield ((Term(1.0, factors),) for factors in factoriser.monomials(sample.target, relative))
+        yield sparse_sums(sample, library.polynomials, LINKS[0], None)
+        yield ((Term(1.0, factors),) for factors in factoriser.products(sample.target, relative, 3))
+        yield sparse_sums(sample, library.products, LINKS[0], 8)
+        yield self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6)
+        yield sparse_sums(sample, library.everything, LINKS[0], 4)
+
+    def _linked_births(self) -> None:
+        """Ratios, and every link with a few trees; then the most promising links with many."""
         sample, library, rng = self._sample, self._library, self._rng
-        factoriser, relative = self._mutator.factoriser, sample.emphasis * sample.target
-        polynomials = library.polynomials(min(36, sample.units // 3))
-        first = [
-            ((Term(1.0, factors),) for factors in factoriser.monomials(sample.target, relative)),
-            sparse_sums(sample, polynomials, LINKS[0], None),
-            ((Term(1.0, factors),) for factors in factoriser.products(sample.target, relative, 3)),
-            sparse_sums(sample, library.products, LINKS[0], 8),
-            self._mutator.pairs(Tangent((Term(sample.mean),), sample), 6),
-            sparse_sums(sample, library.everything, LINKS[0], 4),
-        ]
         monomials = library.monomials.first(400)
         simplest = np.argsort(monomials.costs)[: 1 + 3 * len(library.features)]
-        rest = [
-            *(sparse_sums(sample, polynomials, link, None) for link in LINKS[1:]),
-            *(sparse_sums(sample, monomials, link, 6) for link in LINKS[1:4]),
-            ratios(sample, monomials, int(simplest[0]), False),
-            *(ratios(sample, monomials, int(rng.choice(simplest)), k == 0) for k in range(2)),
-            *(
-                sparse_sums(sample, library.products, LINKS[k], 5)
-                for k in (1, 2, 3, rng.integers(4, 7))
-            ),
-            *(
-                sparse_sums(sample, library.everything, LINKS[k], 3)
-                for k in (1, rng.integers(2, 7))
-            ),
+        self._bear(ratios(sample, monomials, int(simplest[0]), False), 0.8)
+        scores = [
+            min(
+                self._bear(sparse_sums(sample, library.polynomials, link, None), 0.6),
+                self._bear(sparse_sums(sample, monomials.first(250), link, 4)),
+            )
+            for link in LINKS[1:]
         ]
-        if count is None:
-            return [*first, *(rest[k] for k in rng.permutation(len(rest))[:11])]
-        return [first[0], *((first + rest)[k] for k in rng.permutation(len(first + rest))[:count])]
+        order = np.argsort(scores + rng.gumbel(0, 1, len(scores)))
+        for rank, link in enumerate(LINKS[1 + k] for k in order[:3]):
+            self._bear(sparse_sums(sample, library.products, link, 5))
+            self._bear(sparse_sums(sample, library.everything, link, 3), 0.9 - 0.4 * rank)
+        for any_sign in (False, True):
+            self._bear(ratios(sample, monomials, int(rng.choice(simplest)), any_sign), 0.6)
 
     def _select(self) -> Fit:
         """The best formula under a random cap on complexity, passing over worn-out parents."""
@@ -179,7 +184,7 @@ class Lineage:
             return fit
         if not self._admits(fit.form):
             return fit
-        if 3 * size > self._max_nodes and self._grammar.size(fit.form) > 1.5 * self._max_nodes + 4:
+        if size > self._max_nodes and self._grammar.size(fit.form) > 1.5 * self._max_nodes + 4:
             return fit
         loss = math.log(max(fit.loss, sample.exact_loss))
         position = self._classes.setdefault(round(loss, 3), len(self._fits))

@@ -67,11 +67,11 @@ def _spellings(form: Form, sample: Sample, grammar: Grammar) -> list[Form]:
     lengths: dict[Form, float] = {}
     seen, pending, inputs = set(), [form], sample.inputs[:, :32]
     outputs = values_of(form, inputs)
-    for _ in range(int(complexity(form))):
+    for _ in range(min(20, int(complexity(form)))):
         if not pending or sample.meter.control.expired():
             break
         for new in map(tidy, (parent := pending.pop(), *rewrites(parent))):
-            sample.meter.spent += 2e-4
+            sample.meter.spent += 2e-5 * complexity(new)
             if (key := outline(new)) in seen or not grammar.allows(new):
                 continue
             seen.add(key)
