@@ -102,4 +102,30 @@ TUNING = [
     law("Nested sines", "sin(x) + sin(x + x**2)", x=(-1, 1)),
     law("Two logarithms", "log(x + 1) + log(x**2 + 1)", x=(0, 2)),
 ]
-FRESH = []
+
+# These were written after the search was last changed for the sake of any law.
+FRESH = [
+    law("Pipe flow", "pi*p*r**4/(8*u*L)", p=(1e3, 1e5), r=(1e-3, 1e-2), u=(1e-3, 0.1), L=(1, 9)),
+    law("Rocket equation", "u*log(1 + f/m) - 9.81*t", u=(2e3, 4e3), f=(1, 9), m=(1, 3), t=(9, 90)),
+    law("Vis-viva equation", "sqrt(3.986e14*(2/r - 1/a))", r=(7e6, 1e7), a=(8e6, 4e7)),
+    law("Elastic collision", "((m - n)*u + 2*n*v)/(m + n)", "m n", u=(-5, 5), v=(-5, 5)),
+    law(
+        "Low-pass filter",
+        "V/sqrt(1 + (2*pi*f*R*C)**2)",
+        V=(-5, 5),
+        f=(50, 2e3),
+        R=(1e3, 1e4),
+        C=(1e-8, 1e-7),
+    ),
+    law("Log-mean difference", "(a - b)/log(a/b)", a=(40, 90), b=(5, 30), idle=(0, 1)),
+    law("Yukawa potential", "-g**2*exp(-m*r)/r", g=(-3, 3), m=(0.2, 2), r=(0.3, 4)),
+    law("Gompertz growth", "K*exp(-4*exp(-c*t))", K=(50, 200), c=(0.2, 0.8), t=(0, 12)),
+    law(
+        "Slider and crank",
+        "r*cos(t) + sqrt(L**2 - r**2*sin(t)**2)",
+        r=(1, 2),
+        L=(4, 6),
+        t=(0, 6.28),
+    ),
+    law("Beats", "A*cos(p*t) + B*cos(q*t)", "A B", p=(1, 2), q=(2, 3), t=(-3, 3)),
+]

@@ -32,18 +32,32 @@ class Evidence:
             return 0.0
         ample = min(1.0, rows / _AMPLE_ROWS) ** 5
         is_quiet, is_plain = self.typical_error < 0.05, self._has_few_continuous_inputs
-        if law_error < min(0.015, self.error) or (is_quiet and is_plain):
+        if law_error < min(0.015, self.error):
+            share = min(1.0, rows / 300) ** (1 if is_quiet else 2)
+        elif self.typical_error < 0.005 or (is_quiet and is_plain):
             share = min(1.0, rows / 300) ** 2
-        elif is_quiet or law_error < 0.8 * self.error:
+        elif (is_quiet and ample > 0.03) or law_error < 0.8 * self.error:
             share = ample
         elif is_plain:
             # Fast waves defeat an approximation, so a large error rules nothing out.
             share = ample * (0.4 if law_error < 0.95 * self.error else 0.09)
         else:
-            return PROBE_WORK if self.error < 0.3 else 0.0
+            return PROBE_WORK if self._power_law_error < min(0.3, 1.2 * self.error) else 0.0
         if law_error > 2 * self.error:
             share = min(share, 0.35)
         return max(PROBE_WORK, share * FULL_WORK)
+
+    @cached_property
+    def _power_law_error(self) -> float:
+        """The error of a product of powers of the inputs, fitted to logarithms."""
+        sample = self.sample
+        logs = sample.logs[np.isfinite(sample.logs).all(axis=1)]
+        if 2 * len(logs) > sample.units or len(logs) > 50:
+            return np.inf
+        sizes, terms = np.abs(sample.target), np.vstack([np.ones(len(sample)), logs])
+        emphasis = sample.emphasis * sizes
+        powers = np.linalg.lstsq((terms * emphasis).T, np.log(sizes + 1e-300) * emphasis)[0]
+        return float(np.linalg.norm((np.exp(powers @ terms) - sizes) * sample.emphasis))
 
     @cached_property
     def _has_few_continuous_inputs(self) -> bool:

@@ -41,7 +41,8 @@ _UNITS = {
 # A number snaps across at most this many standard errors,
 _REACH = 3.0
 # and only to a value so simple that one would rarely lie that near by chance.
-_CHANCE = 0.25
+# Whole numbers and halves mislead nobody, so they are allowed more chance than the rest.
+_PLAIN_CHANCE, _CHANCE = 0.25, 0.04
 
 
 def shortest(fit: Fit, sample: Sample, grammar: Grammar, price: float) -> Fit:
@@ -116,11 +117,12 @@ def _snapped(fit: Fit, sample: Sample) -> Fit:
         allowance = max(loss * min(_REACH**2 / sample.units, 0.01), sample.exact_loss / 100)
         pinning = Pinning(tangent)
         reaches = pinning.spreads() * math.sqrt(allowance)
+        is_power = [tangent.program.slots[k].factor is not None for k in pinning.slots]
         options = [
             (*option, k)
             for k, (number, reach) in enumerate(zip(pinning.numbers, reaches, strict=True))
             if number not in refused
-            for option in _simple_values(float(number), float(reach))
+            for option in _simple_values(float(number), float(reach), is_power[k])
         ]
         if not options:
             break
@@ -171,19 +173,21 @@ def _anchored(term: Term, end: int) -> Term:
     return Term(weight, tuple(factors), term.free)
 
 
-def _simple_values(number: float, reach: float) -> Iterator[tuple[float, float]]:
+def _simple_values(number: float, reach: float, is_power: bool) -> Iterator[tuple[float, float]]:
     """Pairs of (how densely values this simple lie, such a value within reach of the number)."""
     if not (0 < abs(number) < math.inf and reach < abs(number)):
         return
     candidates = [
         (rarity * denominator**2 / unit, round(number / unit * denominator) * unit / denominator)
-        for unit, rarity in _UNITS.items()
-        for denominator in (*range(1, 13), 16, 32)
+        for unit, rarity in ({1.0: 1} if is_power else _UNITS).items()
+        for denominator in (range(1, 5) if is_power else (*range(1, 13), 16, 32))
         if abs(number / unit * denominator) < 1000
     ]
     for digits in range(7):
         density = 10 ** (digits + 1.5 - math.floor(math.log10(abs(number))) - 1)
         candidates.append((density, float(f"{number:.{digits}e}")))
     for density, value in candidates:
-        if abs(value - number) <= reach and density * reach < _CHANCE:
+        if abs(value - number) <= reach and density * reach < (
+            _CHANCE if value % 0.5 else _PLAIN_CHANCE
+        ):
             yield density * abs(number), value
