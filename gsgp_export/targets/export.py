@@ -35,7 +35,7 @@ class ExportResult:
 
     def __str__(self) -> str:
         checked = self.agreement or (
-            "Could not check the files, because there is no C compiler. "
+            "Could not check the files, because there is no C compiler for this machine. "
             "Install one, or name it in CC, and run `gsgp-export verify`."
         )
         return "\n".join(

@@ -108,6 +108,7 @@ class Job:
             "Inputs, in order:",
             *(f"  {k} {quoted(c.name)}: {_meaning(c)}" for k, c in enumerate(schema.columns)),
             "",
+            "A percentage is the number as written (12% is 12); true and false are 1 and 0.",
             f"Gaps are marked by {' or '.join(['NaN', *map(repr, schema.missing)])}.",
             _ON_GAP[card.policy.on_gap],
             _OUT_OF_RANGE[card.policy.out_of_range],

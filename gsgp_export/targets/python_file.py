@@ -66,17 +66,25 @@ _PLAIN_BODIES = {
 _NUMPY_SUPPORT = """\
 def _matrix(X):
     columns = _columns(X)
-    if columns and not CATEGORIES and all(map(_is_numeric_column, columns)):
-        X = np.stack(columns, axis=1)
-    if not (type(X) is np.ndarray and X.dtype.kind in "fiub" and X.shape[1:] == (len(FEATURES),)):
-        rows = _rows(X.astype(object).filled(np.nan) if np.ma.isMaskedArray(X) else X)
-        X = np.array(rows).reshape(len(rows), len(FEATURES))
-    return X.astype(float, copy=False)
+    if columns and all(map(_is_sequence, columns)) and len(set(map(len, columns))) == 1:
+        return np.array(list(map(_column, FEATURES, columns)), dtype=float).T
+    if columns is None and hasattr(X, "to_numpy"):
+        X = X.to_numpy()
+    if _is_numeric(X) and X.shape[1:] == (len(FEATURES),):
+        return np.asarray(X, dtype=float)
+    rows = _rows(X.tolist() if np.ma.isMaskedArray(X) else X)
+    return np.array(rows).reshape(len(rows), len(FEATURES))
 
 
-def _is_numeric_column(column):
-    dtype = getattr(column, "dtype", None)
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and column.ndim == 1
+def _column(name, cells):
+    if name not in CATEGORIES and _is_numeric(cells) and cells.ndim == 1:
+        return cells
+    return [_named_number(name, cell) for cell in cells]
+
+
+def _is_numeric(X):
+    dtype = getattr(X, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and not hasattr(X, "fill_value")
 
 
 def _in_blocks(function, X):

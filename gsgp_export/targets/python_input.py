@@ -79,8 +79,10 @@ def _named_number(name: str, cell: Any) -> float:
     try:
         if kind == "number":
             return float({"true": 1, "false": 0}.get(text, cell))
+        if kind == "time" and isinstance(cell, datetime.timedelta):
+            return cell.total_seconds() / 3600
         if kind == "time":
-            clock = datetime.time.fromisoformat(text.split()[-1].zfill(5 if len(text) < 6 else 8))
+            clock = datetime.time.fromisoformat("0" * (text.find(":") == 1) + text)
             return clock.hour + clock.minute / 60 + (clock.second + clock.microsecond / 1e6) / 3600
         moment = datetime.datetime.fromisoformat(text.upper())
         zone = moment.tzinfo or datetime.timezone(datetime.timedelta(0))
@@ -111,7 +113,10 @@ def _fold(cell: Any) -> str:
 
 
 def _is_number(cell: Any) -> bool:
-    return type(cell) is float or isinstance(cell, numbers.Real)
+    if type(cell) is float:
+        return True
+    # numpy counts its durations among the integers.
+    return isinstance(cell, numbers.Real) and type(cell).__name__ != "timedelta64"
 
 
 def _is_sequence(value: Any) -> bool:

@@ -52,7 +52,7 @@ int main(void)
 
 
 def run_export(target: str, files: dict[str, bytes], X: Floats, options: Options) -> list[Outputs]:
-    """The outputs of each way of running it; none for C where there is no compiler."""
+    """The outputs of each way of running it; none for C without a working compiler."""
     if target == "c":
         return _run_c(files, X, options)
     [(name, content)] = files.items()
@@ -88,19 +88,10 @@ def _run_python(source: bytes, name: str, X: Floats, options: Options) -> list[O
     return [Outputs("Python", results[0], flags, tuple(results[1:]))]
 
 
-def _c_compiler() -> list[str] | None:
-    """The command in the environment variable CC, or else the first usual one on the path."""
-    commands = (
-        [shlex.split(os.environ["CC"])] if os.environ.get("CC") else [["cc"], ["gcc"], ["clang"]]
-    )
-    return next((command for command in commands if command and shutil.which(command[0])), None)
-
-
 def _run_c(files: dict[str, bytes], X: Floats, options: Options) -> list[Outputs]:
     """`files` holds the source and then its header, by name."""
-    compiler = _c_compiler()
-    if compiler is None:
-        return []
+    usual = next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
+    compiler = shlex.split(os.environ.get("CC", "")) or [usual]
     with ThreadPoolExecutor() as pool:
         builds = [
             pool.submit(_build_and_run, [*compiler, *flags], files, X, options)
@@ -125,17 +116,26 @@ def _build_and_run(
         (folder / "driver.c").write_text(driver, encoding="utf-8")
         with np.errstate(over="ignore"):
             X.astype(options.dtype).tofile(folder / "rows")
-        build = [*compiler, "export.c", "driver.c", "-o", "driver.exe", "-lm"]
-        _call(build, folder, f"{name} does not compile with {label}")
-        _call([str(folder / "driver.exe")], folder, f"{name} fails when built with {label}")
+        if failure := _failure(compiler, ["export.c", "driver.c"], folder):
+            # A cross-compiler, or one that lacks a flag, cannot judge the export.
+            (folder / "empty.c").write_text("int main(void) { return 0; }\n")
+            if _failure(compiler, ["empty.c"], folder):
+                return []
+            raise GSGPError(f"With {label}, {name} {failure}")
         results = np.fromfile(folder / "results", options.dtype).astype(np.float64)
     batch, single, flags, *edges = results.reshape(5, len(X))
     return [Outputs(label, batch, flags, tuple(edges)), Outputs(label, single)]
 
 
-def _call(command: list[str], folder: Path, failure: str) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise GSGPError(
-            f"{failure}: {done.stderr.strip()[:600] or f'exit status {done.returncode}'}"
-        )
+def _failure(compiler: list[str], sources: list[str], folder: Path) -> str | None:
+    """Build a program and run it. Returns what went wrong, if anything did."""
+    program = str(folder / "program.exe")
+    steps = {"compile": [*compiler, *sources, "-o", program, "-lm"], "run": [program]}
+    for verb, command in steps.items():
+        try:
+            subprocess.run(command, cwd=folder, capture_output=True, check=True, errors="replace")
+        except subprocess.CalledProcessError as error:
+            return f"does not {verb}: {error.stderr.strip()[:600] or f'status {error.returncode}'}"
+        except OSError as error:
+            return f"does not {verb}: {error.strerror}"
+    return None

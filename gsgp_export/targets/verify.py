@@ -31,7 +31,9 @@ def verify(model: Model, path: StrPath, data: Floats | None = None) -> Agreement
     check = Check(stated, stamp.options, data)
     runs = run_export(target, files, check.X, stamp.options)
     if not runs:
-        raise GSGPError(f"Checking {path} takes a C compiler. Install one, or name it in CC.")
+        raise GSGPError(
+            f"Checking {path} takes a C compiler for this machine. Install one, or name it in CC."
+        )
     return check.judge(runs)
 
 

@@ -1,9 +1,11 @@
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
 from gsgp_export import GSGPError
+from gsgp_export.targets.verify import verify
 from tests.targets import models
 from tests.targets.models import beam
 from tests.targets.peers import STRICT, program, run
@@ -25,13 +27,27 @@ def test_without_a_compiler_it_writes_and_says_so(tmp_path):
     assert "double model_2nd_model_predict(const double *x);" in result.paths[1].read_text()
 
 
+def test_a_cross_compiler_in_cc_counts_as_none(monkeypatch):
+    monkeypatch.setenv("CC", program("arm-none-eabi-gcc"))
+    assert beam().to_c("m.c").agreement is None
+
+
+def test_huge_gate_arguments_give_the_same_in_a_batch(monkeypatch):
+    model = models.gated(60)
+    model.to_c("m.c")
+    monkeypatch.setenv("CC", program("cc"))
+    X = np.ones((96, 6))
+    X[:, 2] = np.geomspace(1e10, 1e300, len(X))
+    assert verify(model, "m.c", X).largest_share < 1e-9
+
+
 def test_a_short_formula_is_straight_code_with_its_cost(tmp_path):
     model = models.model_of(
         lambda b: b.sum([(2, b.apply("exp", 0)), (-3, 1)], 1), beam().schema.columns
     )
     result = model.to_c("m.c")
     assert "y = 2.0 * exp(x0_load) - 3.0 * x1_span + 1.0;" in (tmp_path / "m.c").read_text()
-    assert re.search(r"Constants: \d+ bytes.*2 multiply, 1 exp", str(result))
+    assert re.search(r"Constants: \d+ bytes.*4 multiply.*1 exp", str(result))
 
 
 def test_two_exports_link_into_one_cpp_program(tmp_path):

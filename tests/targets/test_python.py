@@ -37,6 +37,7 @@ def test_reads_rows_as_the_library_does(exported):
         [[6, 3, "oak"], [None, "NA", 1], [6, -200, 7], [60, 3, "teak"]],
         np.array([[6, 3, 2]], dtype=np.int32),
         np.empty((0, 3)),
+        pd.DataFrame([[6, 3, 2]]),
     ):
         np.testing.assert_allclose(module.predict(X), model.predict(X))
         np.testing.assert_allclose(module.predict_interval(X), model.predict_interval(X))
