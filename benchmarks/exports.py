@@ -66,7 +66,7 @@ def c_export(model, folder, dtype, flags):
     batch.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
 
     def predict(X):
-        X, y = X.astype(dtype, copy=False), np.empty(len(X), dtype)
+        X, y = np.ascontiguousarray(X, dtype), np.empty(len(X), dtype)
         batch(X.ctypes.data, len(X), y.ctypes.data)
         return y
 

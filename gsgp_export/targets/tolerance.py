@@ -11,6 +11,7 @@ TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
 
 # Libraries differ in the last digits of these, even where a formula is computed as written.
 _LIBRARY_FUNCTIONS = ("pow", "exp", "log", "sin", "cos", "tan", "tanh", "sigmoid", "gplearn_log")
+_NEVER_ROUNDED = ("less", "equal", "select", "floor", "min", "max", "abs")
 _NOISE_ULPS = 4
 _NOISE_TRIALS = 8
 
@@ -60,10 +61,13 @@ def _shaken(graph: Graph, plain: list[Floats], dtype: str, rng: np.random.Genera
     values = list(plain)
     with np.errstate(all="ignore"):
         for position, node in enumerate(graph.nodes):
+            if node.op == "input":
+                rounding = np.nan_to_num(plain[position].astype(dtype) - plain[position])
+                values[position] = plain[position] + _NOISE_ULPS * rounding
             if not node.args:
                 continue
             value = node_value(node, [values[arg] for arg in node.args])
-            is_free = position not in exact and node.op not in ("less", "equal", "select")
+            is_free = position not in exact and node.op not in _NEVER_ROUNDED
             if is_free or node.op in _LIBRARY_FUNCTIONS:
                 value = value * (1 + noise * rng.choice((-1, 1), len(value)))
             # Nor do all runtimes keep the sign of a zero.

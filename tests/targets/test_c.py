@@ -71,12 +71,13 @@ def test_two_exports_link_into_one_cpp_program(tmp_path):
     assert not re.search(r" [BbDdC] |alloc", symbols)
 
 
-def test_the_self_test_notices_a_wrong_constant(tmp_path):
-    beam().to_c("m.c", self_test=True)
-    source = (tmp_path / "m.c").read_text().replace("2.0 * (", "2.00001 * (")
+@pytest.mark.parametrize(("dtype", "wrong"), [("float64", "2.00001"), ("float32", "2.1")])
+def test_the_self_test_notices_a_wrong_constant(tmp_path, dtype, wrong):
+    beam().to_c("m.c", self_test=True, dtype=dtype)
+    source = re.sub(r"y = 2\.0", f"y = {wrong}", (tmp_path / "m.c").read_text())
     (tmp_path / "m.c").write_text(source + "int main(void) { return m_self_test(); }")
     run(program("cc"), "m.c", "-lm")
-    assert subprocess.run("./a.out").returncode > 0
+    assert subprocess.run("./a.out").returncode == 9
 
 
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])

@@ -11,7 +11,10 @@ from gsgp_export.expr.graph import Builder
 from gsgp_export.expr.lower import PRIMITIVES
 from gsgp_export.files import GENERATED_MARK
 from gsgp_export.targets import c_syntax, onnx_graph, python_syntax
+from gsgp_export.targets.check import Check
 from gsgp_export.targets.export import export, onnx_bytes
+from gsgp_export.targets.job import Options
+from gsgp_export.targets.run import run_export
 from tests.targets import models
 from tests.targets.models import beam, model_of, numbers
 
@@ -131,6 +134,17 @@ def test_float32(tmp_path, target):
         export(model, target, path, dtype="float32")
     assert path.read_bytes() == before
     assert export(model, target, path).agreement.largest_difference < 1e-14
+
+
+def test_float32_without_ranges_is_not_refused_for_a_probe_beside_a_pole():
+    model = model_of(
+        lambda b: b.apply("div", 0, b.apply("log", 1)), (Column("a"), Column("b")), None
+    )
+    near_the_pole = np.array([[2, 1 + 1e-6]])
+    options = Options(dtype="float32")
+    check = Check(model, options, near_the_pole)
+    runs = run_export("onnx", {"m": onnx_bytes(model, dtype="float32")}, check.X, options)
+    assert 1 <= check.judge(runs).unsettled_rows < 5
 
 
 def limited(**limits):
