@@ -8,7 +8,6 @@ It needs wrk. Give both environments the same version of onnxruntime.
 """
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
@@ -23,17 +22,18 @@ import numpy as np
 
 from benchmarks import serving_peers
 from benchmarks.common import data_path, load_data, print_table
-from benchmarks.serving_soak import rows_body, soak, tensor_body
+from benchmarks.serving_peers import JSON
+from benchmarks.serving_soak import binary_head, read_reply, rows_body, soak, tensor_body
 from gsgp_export import load
 from gsgp_export.targets.export import onnx_bytes
 
 OURS = "gsgp-export"
+JSON_LENGTH = "Inference-Header-Content-Length"
 INFER = "/v2/models/air/infer"
 ROUNDS = 3
 _WRK_SCRIPT = """
 wrk.method = "POST"
-wrk.headers["Content-Type"] = "application/json"
-wrk.body = [==[%s]==]
+wrk.body = "%s"
 function done(summary, latency)
   local e = summary.errors
   print(summary.requests / summary.duration * 1e6, latency:percentile(50) / 1e3,
@@ -50,12 +50,13 @@ def train(folder, seed):
     return model, onnx_bytes(model)
 
 
-def wrk(server, path, body, connections, seconds):
+def wrk(server, path, body, headers, connections, seconds):
     """Requests a second, the median and 99th percentile in ms, and the ms in onnxruntime."""
     before = server.stopwatch()
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        print(_WRK_SCRIPT % body, file=script, flush=True)
+        print(_WRK_SCRIPT % "".join(f"\\{byte}" for byte in body), file=script, flush=True)
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name]
+        command += [f"-H{name}: {value}" for name, value in headers.items()]
         url = f"http://127.0.0.1:{server.port}{path}"
         output = subprocess.run([*command, url], check=True, capture_output=True, text=True).stdout
     *figures, errors = map(float, output.splitlines()[-1].split())
@@ -67,18 +68,21 @@ def wrk(server, path, body, connections, seconds):
 
 def race(servers, model, X, connections, seconds):
     """Each entry's figures in each round. Entries take turns, once their answers are checked."""
-    entries = {f"{name}, `/infer`": (s, INFER, tensor_body(X)) for name, s in servers.items()}
-    entries[f"{OURS}, `/predict`"] = servers[OURS], "/predict", rows_body(model.schema.names, X)
-    for server, path, body in entries.values():
-        reply = json.loads(server.request(path, body))
-        answer = reply.get("predictions") or reply["outputs"][0]["data"]
-        np.testing.assert_allclose(answer, model.predict(X), rtol=1e-9)
+    tensor, rows = tensor_body(X).encode(), rows_body(model.schema.names, X).encode()
+    head, ours = binary_head(X).encode(), servers[OURS]
+    entries = {f"{name}, `/infer`": (s, INFER, tensor, JSON) for name, s in servers.items()}
+    entries[f"{OURS}, `/infer`, binary"] = ours, INFER, head + X.tobytes(), {JSON_LENGTH: len(head)}
+    entries[f"{OURS}, `/predict`"] = ours, "/predict", rows, JSON
+    for server, *request in entries.values():
+        body, headers = server.exchange(*request)
+        _, predictions = read_reply(body, headers[JSON_LENGTH])
+        np.testing.assert_allclose(predictions, model.predict(X), rtol=1e-9)
     rounds = [[wrk(*e, connections, seconds) for e in entries.values()] for _ in range(ROUNDS)]
     return list(entries), np.transpose(rounds, (2, 0, 1))
 
 
 def single_rows(servers, model, X):
-    names, figures = race(servers, model, X[:1], connections=16, seconds=4)
+    names, figures = race(servers, model, X[:1], connections=16, seconds=3)
     rate, median, tail, _ = np.median(figures, axis=1)
     header = ["One row, 16 connections", "Requests a second", "Ratio", "Median, ms", "99th, ms"]
     print_table(header, zip(names, rate, rate / rate[0], median, tail, strict=True))

@@ -6,13 +6,15 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
+
+JSON = {"Content-Type": "application/json"}
 
 # MLServer has no ONNX runtime of its own. This one adds nothing to a request but a stopwatch.
 _MLSERVER_RUNTIME = """
@@ -54,17 +56,17 @@ class Server:
     port: int
     ready_seconds: float = 0.0
 
-    def request(self, path, body=None):
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=30)
-        try:
-            headers = {"Content-Type": "application/json"}
+    def request(self, path, body=None, headers=JSON):
+        return self.exchange(path, body, headers)[0]
+
+    def exchange(self, path, body, headers):
+        """The reply's body and headers."""
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             connection.request("GET" if body is None else "POST", path, body, headers)
             reply = connection.getresponse()
             if reply.status != 200:
                 raise ConnectionError(f"{path}: {reply.status} {reply.read()}")
-            return reply.read()
-        finally:
-            connection.close()
+            return reply.read(), reply.headers
 
     def megabytes(self):
         return psutil.Process(self.process.pid).memory_info().rss / 1e6

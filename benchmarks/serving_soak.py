@@ -32,6 +32,13 @@ def tensor_body(X, **changes):
     return json.dumps({"inputs": [tensor | changes]})
 
 
+def binary_head(X):
+    """The JSON that precedes the bytes of X, as tritonclient sends it by default."""
+    size = {"binary_data_size": X.nbytes}
+    tensor = {"name": "X", "shape": X.shape, "datatype": "FP64", "parameters": size}
+    return json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
+
+
 def soak(server, path, models, X, total):
     """`models` holds two (Model, ONNX bytes), of which the first is being served from `path`."""
     rng = np.random.default_rng(0)
@@ -76,7 +83,8 @@ def _verdicts(case, head, body, tolerance):
     if status != case.status:
         yield "Unexpected status"
     elif case.expected:
-        checksum, predictions = _predictions(head, body)
+        binary = re.search(rb"inference-header-content-length: (\d+)", head)
+        checksum, predictions = read_reply(body, binary and binary[1])
         expected = case.expected[checksum]
         if len(predictions) != len(expected) or not all(
             abs(got - want) <= tolerance for got, want in zip(predictions, expected, strict=True)
@@ -84,14 +92,14 @@ def _verdicts(case, head, body, tolerance):
             yield "Wrong predictions"
 
 
-def _predictions(head, body):
-    binary = re.search(rb"inference-header-content-length: (\d+)", head)
-    split = int(binary[1]) if binary else len(body)
+def read_reply(body, json_length=None):
+    """The checksum and the predictions, from either route."""
+    split = int(json_length or len(body))
     reply = json.loads(body[:split])
     if "predictions" in reply:
         return reply["checksum"], reply["predictions"]
-    values = np.frombuffer(body[split:]).tolist() if binary else reply["outputs"][0]["data"]
-    return reply["model_version"], values
+    values = np.frombuffer(body[split:]).tolist() if json_length else reply["outputs"][0]["data"]
+    return reply.get("model_version"), values
 
 
 def _cases(name, models, X, rng):
@@ -129,9 +137,7 @@ def _csv(names, rows):
 
 
 def _binary(path, rows):
-    size = {"binary_data_size": rows.nbytes}
-    tensor = {"name": "X", "shape": rows.shape, "datatype": "FP64", "parameters": size}
-    text = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
+    text = binary_head(rows)
     return _post(path, text, f"Inference-Header-Content-Length: {len(text)}\r\n", rows.tobytes())
 
 

@@ -70,9 +70,8 @@ def serve(
     with run.listen(address) as listener:
         url = run.local_url(listener)
         for version in versions:
-            click.echo(
-                f"Serving {version.name} ({version.card.checksum[:12]}) on {url}. Try:", err=True
-            )
+            click.echo(f"Serving {version.name} ({version.card.checksum[:12]}). Try:", err=True)
             click.echo(curl_line(version, url, TOKEN_VARIABLE if token else None))
+        del versions, version  # Each worker opens its own.
         make_app = partial(App, snapshots, token, RequestLimits(**limits), reload)
         run.run(make_app, listener, workers=workers, drain=drain, access_log=access_log)

@@ -17,7 +17,7 @@ from gsgp_export.onnx_model import OnnxModel
 from gsgp_export.predictor import Predictor
 from gsgp_export.serving.limits import Refusal
 
-_TRIAL_ROWS = 128
+_TRIAL_ROWS = 32
 
 
 class Answer(NamedTuple):

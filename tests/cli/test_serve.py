@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from gsgp_export.data.schema import Column
-from gsgp_export.serving import run
+from gsgp_export.serving import RequestLimits, run
 from tests.serving.served import LOAD, ROW, eventually, linear, live, metric, write
 
 
@@ -107,6 +107,20 @@ def test_an_open_address_needs_a_token_or_the_flag(cli, path, monkeypatch, host)
     assert "reached the listener" in cli("serve", path, "--host", host, "--allow-no-token").stderr
     monkeypatch.setenv("GSGP_EXPORT_TOKEN", "sesame")
     assert "reached the listener" in cli("serve", path, "--host", host).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "limits"),
+    [
+        ([], RequestLimits()),
+        (["--max-body-mb", 1, "--max-rows", 2, "--max-in-flight", 3], RequestLimits(1, 2, 3)),
+    ],
+)
+def test_the_limits_reach_the_app(cli, path, monkeypatch, options, limits):
+    given = []
+    monkeypatch.setattr(run, "run", lambda make_app, listener, **_: given.extend(make_app.args))
+    assert cli("serve", path, "--port", 0, *options).exit_code == 0
+    assert limits in given
 
 
 def test_a_taken_port_is_named(cli, path):
