@@ -6,13 +6,14 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
+from gsgp_export.expr.evaluate import node_value
 from gsgp_export.expr.graph import Node, reachable
 from gsgp_export.expr.operators import OPERATORS
 
 T = TypeVar("T")
 
 # A longer product is left nested, so that a chain of products takes linear time.
-MAX_FACTORS = 24
+_MAX_FACTORS = 24
 # A longer sum is written flat even where it feeds a jump, as each bracket adds a level.
 _MAX_BRACKETED_TERMS = 32
 # CPython cannot compile a sum of about 3,000 terms, so longer ones are written in groups.
@@ -52,15 +53,10 @@ def constant_value(node: Node, constants: dict[int, float]) -> float | None:
     op, args, values = node
     if op == "const":
         return values[0]
-    if op == "input" or (args and args[0] not in constants):
-        return None
-    if any(arg not in constants for arg in args):
+    if op == "input" or not all(map(constants.__contains__, args)):
         return None
     with np.errstate(all="ignore"):
-        known = [np.array([constants[arg]]) for arg in args]
-        if op == "sum":
-            return float(sum(map(np.multiply, values[1:], known), np.zeros(1))[0] + values[0])
-        return float(OPERATORS[op].compute(*known)[0])
+        return float(node_value(node, [np.array([constants[arg]]) for arg in args])[0])
 
 
 def write(
@@ -164,7 +160,7 @@ class _Layout(Generic[T]):
         return weight * coefficient, exponents
 
     def _keep(self, position: int, product: _Product) -> T:
-        if len(product[1]) <= MAX_FACTORS and all(abs(n) < 1e9 for n in product[1].values()):
+        if len(product[1]) <= _MAX_FACTORS and all(abs(n) < 1e9 for n in product[1].values()):
             self._products[position] = product
         return self._product(product)
 

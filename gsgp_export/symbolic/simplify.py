@@ -15,7 +15,7 @@ from gsgp_export.arrays import Floats
 from gsgp_export.data.schema import Schema
 from gsgp_export.expr.evaluate import evaluate, node_values
 from gsgp_export.expr.graph import Builder, Graph, Node
-from gsgp_export.expr.layout import MAX_FACTORS, feeding_jumps
+from gsgp_export.expr.layout import feeding_jumps
 from gsgp_export.expr.size import graph_size
 from gsgp_export.symbolic.folding import fold_constants
 from gsgp_export.symbolic.probes import finite_spread, typical_rows
@@ -29,6 +29,8 @@ _TOLERANCE = 1e-11
 _CANCELLATION = 1e3
 # A sum that has other users is multiplied out only up to this length.
 _MAX_OPENED_TERMS = 16
+# A product of more factors counts as one symbol in its users, which keeps a chain linear.
+_MAX_DEGREE = 12
 # These can be NaN or infinite for ordinary inputs, and so can 0 times them.
 _PARTIAL = {"div", "pow", "sqrt", "log", "exp"}
 
@@ -63,6 +65,7 @@ class _Simplifier:
         self._closed: set[int] = set()
         self._partial: list[bool] = []
         self._monomials: dict[int, sympy.Expr] = {}
+        self._degrees: dict[int, int] = {}
         self._products: dict[sympy.Expr, int] = {}
 
     def run(self) -> Graph:
@@ -138,8 +141,9 @@ class _Simplifier:
         for weight, arg in terms:
             op, args, values = nodes[arg]
             inner = list(zip(values[1:], args, strict=False))
-            bare = sum(w == 1 and occurrences[a] == 1 for w, a in inner)
-            if op == "const" or (self._may_open(arg) and (weight == 1 or bare <= 1)):
+            # A sum with other users is still computed, so opening it must add next to no terms.
+            added = sum(occurrences[a] == 1 for a in args)
+            if op == "const" or (self._may_open(arg) and added <= 1):
                 offset += weight * values[0]
                 opened += [(weight * w, a) for w, a in inner]
             else:
@@ -193,8 +197,9 @@ class _Simplifier:
         monomial = self._monomial(left) * factor
         if monomial not in self._products:
             position = self._products[monomial] = self._b.apply(op, left, right)
-            if len(monomial.args) <= MAX_FACTORS:
-                self._monomials[position] = monomial
+            degree = self._degrees.get(left, 1) + self._degrees.get(right, 1)
+            if degree <= _MAX_DEGREE:
+                self._monomials[position], self._degrees[position] = monomial, degree
         return self._products[monomial]
 
     def _monomial(self, position: int) -> sympy.Expr:

@@ -103,6 +103,16 @@ def test_a_sum_of_gated_products_keeps_its_shape():
     assert simplify(graph, schema_of(*"abcde")) == graph
 
 
+def test_a_shared_sum_is_not_copied_into_its_users():
+    b = Builder(3)
+    node = 0
+    for level in range(30):
+        node = b.sum([(0.6, node), (0.3, b.apply("tanh", node)), (0.1, level % 3)], 0.01)
+    graph = b.graph(node)
+    before, after = (sum(len(n.args) for n in g.nodes) for g in (graph, simplify(graph, SCHEMA)))
+    assert after <= before
+
+
 def test_deep_and_shared_graphs_finish():
     b = Builder(2)
     total = 0

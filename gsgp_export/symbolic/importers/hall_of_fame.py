@@ -9,7 +9,7 @@ from gsgp_export.errors import GSGPError
 
 # The equation comes last, so its commas need no quotes. Early versions separated with bars.
 _HEADER = re.compile(r"\W*complexity\W+(?:loss|mse)\W+equation[^\w]*", re.IGNORECASE)
-_ROW = re.compile(r"\s*([0-9]{1,9})[,|]\s*([0-9]+\.?[0-9]*(?:[eEf][-+]?[0-9]+)?|Inf|NaN)[,|](.*)")
+_ROW = re.compile(r"\s*([0-9]{1,9})[,|]\s*([0-9]++\.?[0-9]*+(?:[eEf][-+]?[0-9]+)?|Inf|NaN)[,|](.*)")
 # PySR's default choice looks at the equations within this factor of the least loss.
 _NEAR_BEST = 1.5
 

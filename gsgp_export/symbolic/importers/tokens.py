@@ -11,7 +11,7 @@ MAX_LENGTH = 4_000_000
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _TOKEN = re.compile(
     rf"""
-    (?P<newline>\n(?![ \t])|;)              # an indented line carries on the one above
+    (?P<newline>\n+(?![ \t])|;)             # an indented line carries on the one above
     | (?P<space>[^\S\n]+|\n|\ufeff|\#[^\n]*)
     | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEf][-+]?[0-9]+)?)    # Julia writes 1.5f0
     | Symbol\((?P<symbol>{_STRING})\)

@@ -123,6 +123,11 @@ def test_hall_of_fame(tmp_path):
         from_pysr(path, complexity=2)
 
 
+def test_a_long_line_that_is_almost_a_row_is_refused():
+    with pytest.raises(GSGPError, match="out of place"):
+        from_text("1," + "1" * 500_000 + "x", dialect="pysr")
+
+
 def test_any_text_gives_a_model_or_a_clear_error():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
