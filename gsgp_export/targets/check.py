@@ -17,6 +17,8 @@ from gsgp_export.targets.job import Options, Vectors
 from gsgp_export.targets.tolerance import TOLERANCES, differences, largest_terms, unsettled
 
 _SELF_TEST_ROWS = 8
+# Of the ordinary rows. Past this share the check would say too little, and none is excused.
+_MOST_EXCUSED = 0.25
 
 
 class Outputs(NamedTuple):
@@ -31,7 +33,7 @@ class Outputs(NamedTuple):
 @dataclass(frozen=True)
 class Agreement:
     rows: int
-    # In the target's units, on the rows inside the training ranges.
+    # In the target's units, inside the training ranges or else the standard ones.
     largest_difference: float
     # On any row, as a share of the scale that `tolerance` is a share of.
     largest_share: float
@@ -66,6 +68,7 @@ class Check:
         sweeps = [probes.sweeps(schema, ordinary, position) for position in self._slopes]
         parts = [*sweeps, ordinary, probes.awkward_rows(schema, ordinary)]
         self._swept = sum(map(len, sweeps))
+        self._ordinary_rows = slice(self._swept, self._swept + len(ordinary))
         self.X = np.concatenate(parts if data is None else [*parts, data])
         if options.named_inputs:
             # A category given as text cannot be infinite.
@@ -94,9 +97,10 @@ class Check:
         for run in runs:
             self._judge_extras(run)
             self._judge_limits(run)
+        typical = self._inside if self._has_ranges else self._ordinary_rows
         return Agreement(
             rows=int(self._judged().sum()),
-            largest_difference=float(errors[:, self._inside].max(initial=0)),
+            largest_difference=float(errors[:, typical].max(initial=0)),
             largest_share=float(shares.max()),
             tolerance=self.tolerance,
             runs=tuple(dict.fromkeys(run.label for run in runs)),
@@ -152,8 +156,7 @@ class Check:
         X = self.X[excused]
         allowed = self.tolerance * np.maximum(self._spread, self._terms(X, dtype))
         excused[excused] = unsettled(self._graph, X, allowed, dtype)
-        ordinary = excused[self._swept : self._swept + len(self._ordinary)]
-        return excused if ordinary.mean() < 0.25 else np.zeros_like(failing)
+        return excused & (excused[self._ordinary_rows].mean() < _MOST_EXCUSED)
 
     def _disagreement(self, run: Outputs, row: int) -> GSGPError:
         found = (

@@ -107,7 +107,7 @@ def write_python(job: Job) -> str:
     imports, _, reading = inspect.getsource(python_input).partition("\nFEATURES")
     head = [
         "\n".join(f"# {line}".rstrip() for line in job.header()),
-        imports[imports.index("import datetime") :].strip() + "\n\nimport numpy as np" * numpy,
+        imports[imports.index("from __future__") :].strip() + "\n\nimport numpy as np" * numpy,
         _constants(job) + f"\n_BLOCK_ROWS = {block_rows(module.height)}" * numpy,
     ]
     parts = [

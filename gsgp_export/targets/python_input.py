@@ -1,5 +1,10 @@
 """How a Python export reads its rows. It copies this file's functions, and sets the constants."""
 
+# Exports run on Python 3.8 too.
+# ruff: noqa: B905, UP033
+
+from __future__ import annotations
+
 import datetime
 import functools
 import math
@@ -24,7 +29,7 @@ def _rows(X: Any) -> list[list[float]]:
         return [_row(X)]
     if len({len(column) if _is_sequence(column) else None for column in columns}) > 1:
         raise ValueError("The columns differ in length. Give each one value per row.")
-    return [list(map(_named_number, FEATURES, row)) for row in zip(*columns, strict=True)]
+    return [list(map(_named_number, FEATURES, row)) for row in zip(*columns)]
 
 
 def _columns(X: Any) -> list[Any] | None:
@@ -62,7 +67,7 @@ def _row(cells: Any) -> list[float]:
     # Without column names, a number in a category's place is its index.
     return [
         float(cell) if _is_number(cell) else _named_number(name, cell)
-        for name, cell in zip(FEATURES, cells, strict=True)
+        for name, cell in zip(FEATURES, cells)
     ]
 
 
@@ -92,7 +97,7 @@ def _named_number(name: str, cell: Any) -> float:
         raise ValueError(f"Column {name!r}: {cell!r} is not a {kind} like {example}.") from None
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _levels(name: str) -> dict[Any, float]:
     indices = {label: float(index) for index, label in enumerate(CATEGORIES[name])}
     return {**{_level(label): index for label, index in indices.items()}, **indices}
@@ -124,6 +129,6 @@ def _is_sequence(value: Any) -> bool:
 
 
 def _refuse_infinity(row: Any) -> None:
-    for name, value in zip(FEATURES, row, strict=True):
+    for name, value in zip(FEATURES, row):
         if math.isinf(value):
             raise ValueError(f"Column {name!r} holds infinity. Correct it, or give NaN as a gap.")
