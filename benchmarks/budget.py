@@ -2,16 +2,22 @@
 
 import argparse
 import time
-import warnings
 
 import numpy as np
 import sympy
 
-from benchmarks.common import DATA_SETS, geometric_mean, load_data, operon, print_table, split
+from benchmarks.common import (
+    DATA_SETS,
+    geometric_mean,
+    load_data,
+    operon,
+    print_table,
+    quiet,
+    split,
+)
 from benchmarks.runs import run_all
 from benchmarks.textbook import count_nodes
 from gsgp_export import GSGPRegressor
-from gsgp_export.errors import InputWarning
 
 
 def operon_expression(fitted):
@@ -27,9 +33,9 @@ def operon_expression(fitted):
     return sympy.parse_expr(text, scaled) * target.scale_[0] + target.mean_[0]
 
 
+@quiet()
 def measure(method, name, seed):
     """Test RMSE, CPU seconds and nodes."""
-    warnings.simplefilter("ignore", InputWarning)
     X, y, X_test, y_test = split(*load_data(name), seed)
     is_ours = method == "ours"
     estimator = GSGPRegressor(max_nodes=100, random_state=seed) if is_ours else operon(seed)

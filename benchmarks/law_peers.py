@@ -19,7 +19,7 @@ def operon_texts(X, y, seconds, seed):
     from pyoperon.sklearn import SymbolicRegressor
 
     search = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,square,sqrt,exp,log,sin,cos,tanh,constant,variable",
+        allowed_symbols="add,sub,mul,div,pow,square,sqrt,exp,log,sin,cos,tanh,constant,variable",
         objectives=["r2", "length"],
         optimizer_iterations=10,
         max_length=25,

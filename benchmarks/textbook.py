@@ -103,7 +103,7 @@ TUNING = [
     law("Two logarithms", "log(x + 1) + log(x**2 + 1)", x=(0, 2)),
 ]
 
-# These were written after the search was last changed for the sake of any law.
+# These were written after tuning, and nothing was changed in response to them.
 FRESH = [
     law("Pipe flow", "pi*p*r**4/(8*u*L)", p=(1e3, 1e5), r=(1e-3, 1e-2), u=(1e-3, 0.1), L=(1, 9)),
     law("Rocket equation", "u*log(1 + f/m) - 9.81*t", u=(2e3, 4e3), f=(1, 9), m=(1, 3), t=(9, 90)),

@@ -43,7 +43,8 @@ class Evidence:
             share = ample * (0.4 if law_error < 0.95 * self.error else 0.09)
         else:
             return PROBE_WORK if self._power_law_error < min(0.3, 1.2 * self.error) else 0.0
-        if law_error > 2 * self.error:
+        # Far behind, and no sign that the table is free of noise.
+        if law_error > 2 * self.error and self.typical_error > 0.01:
             share = min(share, 0.35)
         return max(PROBE_WORK, share * FULL_WORK)
 

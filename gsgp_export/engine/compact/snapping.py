@@ -187,7 +187,6 @@ def _simple_values(number: float, reach: float, is_power: bool) -> Iterator[tupl
         density = 10 ** (digits + 1.5 - math.floor(math.log10(abs(number))) - 1)
         candidates.append((density, float(f"{number:.{digits}e}")))
     for density, value in candidates:
-        if abs(value - number) <= reach and density * reach < (
-            _CHANCE if value % 0.5 else _PLAIN_CHANCE
-        ):
+        chance = _CHANCE if value % 0.5 else _PLAIN_CHANCE
+        if abs(value - number) <= reach and density * reach < chance:
             yield density * abs(number), value
