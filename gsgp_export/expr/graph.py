@@ -49,6 +49,14 @@ class Builder:
         self.nodes: list[Node] = [INPUT] * n_inputs
         self._positions: dict[Node, int] = {}
 
+    @classmethod
+    def extending(cls, graph: Graph) -> "Builder":
+        """A builder that already holds the graph's nodes, in their places."""
+        builder = cls(graph.n_inputs)
+        builder.nodes = list(graph.nodes)
+        builder._positions = {node: position for position, node in enumerate(graph.nodes)}
+        return builder
+
     def add(self, node: Node) -> int:
         position = self._positions.setdefault(node, len(self.nodes))
         if position == len(self.nodes):
@@ -79,12 +87,11 @@ class Builder:
         """Copy subtrees here, reading input `i` from node `inputs[i]`. Returns the new roots."""
         moved: dict[int, int] = {}
         for position in reachable(nodes, roots):
-            node = nodes[position]
-            if node.op == "input":
+            op, args, values = nodes[position]
+            if op == "input":
                 moved[position] = position if inputs is None else inputs[position]
             else:
-                args = tuple(moved[arg] for arg in node.args)
-                moved[position] = self.add(Node(node.op, args, node.values))
+                moved[position] = self.add(Node(op, tuple([moved[arg] for arg in args]), values))
         return [moved[root] for root in roots]
 
     def inline(self, graph: Graph, inputs: Sequence[int] | None = None) -> int:
@@ -92,9 +99,15 @@ class Builder:
 
     def graph(self, output: int) -> Graph:
         """The graph of one node, without the nodes that it does not use."""
-        kept = Builder(self.n_inputs)
-        [root] = kept.copy(self.nodes, [output])
-        return Graph(self.n_inputs, tuple(kept.nodes), root)
+        kept = reachable(self.nodes, [*range(self.n_inputs), output])
+        if len(kept) == len(self.nodes):
+            return Graph(self.n_inputs, tuple(self.nodes), output)
+        moved = {old: new for new, old in enumerate(kept)}
+        nodes = (
+            Node(op, tuple([moved[arg] for arg in args]), values)
+            for op, args, values in map(self.nodes.__getitem__, kept)
+        )
+        return Graph(self.n_inputs, tuple(nodes), moved[output])
 
 
 # These operators are weighted sums, and a graph holds them as such.

@@ -88,6 +88,7 @@ def fit(
     if output.floor_is_implied and chosen.nodes[chosen.output].op == "max":
         limits = msgspec.structs.replace(limits, low=output.low)
     record = Record(schema, formulas, outcome.chosen, recipe.policy, limits, training)
+    wild = _unexplained(record, data, wild)
     return Fit(record, outcome, wild + 1 if data.lines is None else data.lines[wild])
 
 
@@ -95,6 +96,16 @@ def rows_digest(data: Dataset) -> str:
     digest = hashlib.sha256(np.ascontiguousarray(data.X).data)
     digest.update(np.ascontiguousarray(data.y).data)
     return digest.hexdigest()[:16]
+
+
+def _unexplained(record: Record, data: Dataset, wild: Ints) -> Ints:
+    """A row that the formula predicts without having seen it, as beside a pole, was not wild."""
+    actual, typical = data.y[wild], np.median(data.y)
+    is_far = np.abs(actual - typical) > (record.schema.target_spread or 0)
+    if not is_far.any():
+        return wild
+    misses = np.abs(Model(record).compute(data.X[wild]) - actual)
+    return wild[~(is_far & (misses < 0.01 * np.abs(actual - typical)))]
 
 
 def _curve_by_size(

@@ -37,8 +37,9 @@ class Output:
         return replace(self, low=0.0, floor_is_implied=True)
 
     def wrap(self, graph: Graph, schema: Schema, exact: bool) -> Graph:
-        b = Builder(graph.n_inputs)
-        result = b.inline(graph)
+        if not self.n_nodes:
+            return graph
+        b, result = Builder.extending(graph), graph.output
         if self.logarithmic:
             result = b.apply("exp", result)
         needless = self.floor_is_implied and (exact or _never_negative(graph, schema))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gsgp_export.arrays import Bools, Floats, Ints
 
-MAX_GATES = 3
+MAX_GATES = 4
 _PER_TREE = ("slopes", "free", "depth", "born", "moments", "age")
 
 

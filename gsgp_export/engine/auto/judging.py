@@ -23,7 +23,8 @@ _LEAST_SHARE = 0.15
 _WAYPOINTS = (1, 2, 4, 8)
 # The estimate of what averaging gains is low, so one lineage is offered only if clearly worse.
 _APART = 1.02
-_LUCK = 4.0
+# Growing and stopping the lineages counts as this many choices.
+_CHOICES = 4.0
 
 
 class Entry(NamedTuple):
@@ -76,7 +77,7 @@ class Judge:
         whole = Entry(
             scribe.recorder.crossover((weight, part.individual) for weight, part in terms),
             sum(part.size for _, part in terms),
-            self._rmse(max(loss - gain, loss / 2)) * self._luck(_LUCK),
+            self._rmse(max(loss - gain, loss / 2)) * self._luck(_CHOICES),
             [(weight, part.parts[0][1]) for weight, part in terms],
         )
         worse = _APART * whole.validation_rmse
@@ -87,9 +88,8 @@ class Judge:
             and stage.number < kept.number
             and self._rmse(stage.validation_loss) > worse
         ]
-        smaller += [
-            lineage for lineage in lineages[-1:] if self._rmse(self._stage.validation_loss) > worse
-        ]
+        if self._rmse(self._stage.validation_loss) > worse:
+            smaller.append(lineages[-1])
         return [*smaller, whole]
 
     def _linear(self) -> tuple[Individual, Floats]:

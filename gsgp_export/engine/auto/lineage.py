@@ -89,7 +89,7 @@ def finish(individual: Individual, sample: Batch, everything: Batch, rules: Rule
     forest = Forest.of(old.signals, old.lines, old.slopes * free, free, old.depth, old.born)
     with one_blas_thread():
         tuned = tune(forest, sample, rules.prior, rules.schedule)
-        kept = worth_keeping(tuned.forest, tuned.solution, rules.prior.noise / 2, rules.room)
+        kept = worth_keeping(tuned.forest, tuned.solution, rules.prior.noise, rules.room)
         forest, lost = split(tuned.forest, kept)
         steps = _steps_from_blocks(forest, sample, everything, rules)
     return Individual(forest, steps, (*individual.removed, lost))

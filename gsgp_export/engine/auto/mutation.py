@@ -11,14 +11,14 @@ from gsgp_export.engine.auto.scaling import Batch
 from gsgp_export.engine.auto.steps import Prior
 from gsgp_export.engine.auto.tuning import Tuned
 
-_CANDIDATES = 200
+_CANDIDATES = 160
 # The shares of candidates that vary a present tree, and of gates that start on two signals.
-_VARIED = 0.6
-_PAIRED = 0.4
+_VARIED = 0.65
+_PAIRED = 0.3
 # The share of gates in which Adam may bring in every signal.
 _OPEN = 0.3
-_STEEPNESS = 1.0
-_FOCUS = 0
+# Among more signals than this, only those already in use.
+_OPEN_SIGNALS = 32
 # The most signals, besides those in use, that one generation considers.
 FRESH_SIGNALS = 48
 
@@ -79,7 +79,7 @@ def _random_trees(
     rng: np.random.Generator,
 ) -> _Candidates:
     """A present tree with one gate added or replaced, or one or two fresh gates."""
-    slopes, free = _random_gates(forest, inputs, tuned.residual, steepness, rng)
+    slopes, free = _random_gates(forest, inputs, steepness, rng)
     values = slopes @ inputs
     apply_gate(values, np.empty_like(values))
     shape = (_CANDIDATES, MAX_GATES, len(inputs))
@@ -114,9 +114,9 @@ def _random_trees(
 
 
 def _random_gates(
-    forest: Forest, inputs: Floats, residual: Floats, steepness: Floats, rng: np.random.Generator
+    forest: Forest, inputs: Floats, steepness: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Bools]:
-    """Gates on one or two signals, each centred on a row that is badly fitted."""
+    """Gates on one or two signals, each centred on a random row."""
     gated = steepness > 0
     usage = np.abs(forest.slopes[..., :-1]).clip(max=1).sum(axis=(0, 1))
     first, second = _draw((1 + usage * max(1, len(usage) / 30)) * gated, (2, _CANDIDATES), rng)
@@ -125,12 +125,12 @@ def _random_gates(
         rng.random(_CANDIDATES) < _PAIRED
     )
     slopes[everyone, first] = np.copysign(1, rng.standard_normal(_CANDIDATES))
-    slopes[:, :-1] *= _STEEPNESS * steepness * rng.lognormal(0, 0.7, (_CANDIDATES, 1))
-    rows = _draw(np.abs(residual) ** _FOCUS, (_CANDIDATES,), rng)
+    slopes[:, :-1] *= steepness * rng.lognormal(0, 0.7, (_CANDIDATES, 1))
+    rows = rng.integers(inputs.shape[1], size=_CANDIDATES)
     slopes[:, -1] = -np.einsum("ij,ji->i", slopes, inputs[:, rows])
     free = slopes != 0
     free[:, -1] = True
-    openable = gated if len(gated) <= FRESH_SIGNALS // 2 + 8 else usage > 0
+    openable = gated if len(gated) <= _OPEN_SIGNALS else usage > 0
     free[rng.random(_CANDIDATES) < _OPEN, :-1] |= openable
     return slopes, free
 

@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from gsgp_export.arrays import Floats, Ints
-from gsgp_export.engine.auto.lineage import Individual, advance, founder
-from gsgp_export.engine.auto.plan import make_plan
+from gsgp_export.engine.auto.lineage import Individual, Rules, advance, founder
+from gsgp_export.engine.auto.pruning import Room
 from gsgp_export.engine.auto.scaling import Batch, Scaling, choose_scaling, scaled_batch
 from gsgp_export.engine.auto.settings import Auto
+from gsgp_export.engine.auto.steps import Prior
+from gsgp_export.engine.auto.tuning import Schedule
 from gsgp_export.engine.problem import Problem
 
-_ROWS, _GENERATIONS, _MOVES = 1000, 5, 4
+_ROWS, _GENERATIONS, _MOVES, _TREES = 1000, 5, 4, 40
 _PLACES = 8
 _BLOCK = 1 << 12
 
@@ -31,8 +33,9 @@ def pilot_fit(problem: Problem, shuffled: Ints, seed: int) -> tuple[Floats, Floa
     scaling = Scaling(signals, float(np.median(y)), robust_spread(y))
     if not signals:
         return np.full(len(y), scaling.target_centre), np.zeros((1, len(y)))
-    rules = make_plan(replace(part, directions=None), scaling, Auto())[0].rules
-    rules = rules._replace(schedule=rules.schedule._replace(moves=_MOVES))
+    gated = np.array([signal.gated for signal in signals])
+    room = Room(_TREES, np.ones(len(signals)))
+    rules = Rules(Prior(1.0), Schedule(_MOVES, Auto.learning_rate), room, gated)
     batch = scaled_batch(replace(part, target=part.target.clip(*_fence(y, 1e6))), scaling)
     forest, predicted = founder(batch), np.zeros_like(batch.target)
     for generation in range(_GENERATIONS + 1):

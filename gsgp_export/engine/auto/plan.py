@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gsgp_export.arrays import Floats
 from gsgp_export.engine.auto.lineage import Rules
 from gsgp_export.engine.auto.population import Plan
 from gsgp_export.engine.auto.pruning import Room
@@ -16,10 +17,9 @@ from gsgp_export.expr.graph import Builder
 from gsgp_export.expr.size import node_sizes
 
 FOLDS = 6
-_GENERATIONS = 22
-_TREES = 100
-_MOVES = 10
-_STEEPNESS = 2.0
+_GENERATIONS = 20
+_TREES = 90
+_MOVES = 8
 # Under a node budget, a lineage of this size gains more from a partner than from growing.
 _AMPLE_NODES = 4000
 
@@ -32,11 +32,12 @@ def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan,
     if settings.max_nodes:
         joined = min(lineages, max(1, settings.max_nodes // _AMPLE_NODES))
         nodes = settings.max_nodes // joined
-    room = Room(round(_TREES * max(1, effort) ** 0.3), _signal_sizes(problem, scaling), nodes)
+    sizes = _signal_sizes(problem, scaling)
+    room = Room(round(_TREES * max(1, effort) ** 0.3), sizes, nodes)
     features = [signal.feature for signal in scaling.signals]
     directions = None if problem.directions is None else problem.directions[features]
     rules = Rules(
-        Prior(1.0, np.full(len(features), _STEEPNESS), directions),
+        Prior(1.0, directions),
         Schedule(_MOVES, settings.learning_rate),
         room,
         np.array([signal.gated for signal in scaling.signals]),
@@ -45,7 +46,7 @@ def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan,
     return Plan(generations, min(4000 + rows // 10, 30_000), rules), lineages, joined
 
 
-def _signal_sizes(problem: Problem, scaling: Scaling) -> np.ndarray:
+def _signal_sizes(problem: Problem, scaling: Scaling) -> Floats:
     builder = Builder(problem.n_inputs)
     nodes = [signal.node(builder, problem.features)[0] for signal in scaling.signals]
     return np.array(node_sizes(builder.nodes), float)[nodes]

@@ -19,12 +19,11 @@ from gsgp_export.engine.auto.scaling import Batch
 from gsgp_export.engine.problem import Control
 
 # An average of lineages goes on gaining a little after each of them has begun to overfit.
-_SLACK = 0.1
-_PATIENCE = 3
-_DOUBT, _CAP = 1.0, 0.5
+_SLACK = 0.07
+_PATIENCE = 2
 # Stop when this many generations have not brought this share off the error.
 _STALL, _STALL_GAIN = 10, 0.005
-_FINISHING_MOVES, _FINISHING_RATE = 10, 0.3
+_FINISHING_MOVES, _FINISHING_RATE = 12, 0.3
 _VALIDATION_ROWS = 8000
 # Below this, float32 sees no difference.
 _LEAST_NOISE = 1e-8
@@ -119,13 +118,14 @@ class Population:
         return np.array([stage.validation_loss for stage in self.stages])
 
     def _last_good(self) -> int:
+        """The latest generation that is not clearly worse than the best."""
         losses = self.losses()
-        # Slack is for a model that has found something. Noise alone earns none.
-        slack = min(_SLACK, _CAP * max(0.0, 1 - losses.min()))
-        best = self.stages[losses.argmin()].row_losses
-        doubt = np.array([np.linalg.norm(stage.row_losses - best) for stage in self.stages])
-        doubt *= _DOUBT * max(0.0, 1 - losses.min())
-        return int(np.flatnonzero(losses <= losses.min() * (1 + slack) + doubt)[-1])
+        best = self.stages[losses.argmin()]
+        doubt = np.array([np.linalg.norm(s.row_losses - best.row_losses) for s in self.stages])
+        # Leeway is for a model that has found something. Noise alone earns none.
+        found = max(0.0, 1 - best.validation_loss)
+        limit = best.validation_loss * (1 + min(_SLACK, found / 2)) + doubt * found
+        return int(np.flatnonzero(losses <= limit)[-1])
 
     def _has_converged(self) -> bool:
         losses = self.losses()

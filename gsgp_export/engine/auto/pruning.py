@@ -11,7 +11,7 @@ from gsgp_export.engine.auto.forest import Forest
 from gsgp_export.engine.auto.steps import Solution
 
 # A term stays if it removes this many times the noise's variance from the summed squared error.
-_WORTH = 1.5
+_WORTH = 0.8
 # Nodes in sympy's form: a gate's own, which holds its sum twice, and a weighted term's.
 _GATE_NODES, _TERM_NODES = 11, 2
 

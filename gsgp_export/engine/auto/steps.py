@@ -10,35 +10,35 @@ from gsgp_export.engine.auto.forest import Forest
 
 # Covers the rounding of a float32 Gram matrix.
 _JITTER = 1e-6
-_TREE_PENALTY = 15.0
-_LINE_PENALTY = 100.0
-_LP = 1
-_BIAS_SPREAD = 6.0
-_POWER = 2.0
+_BIAS_SPREAD = 4.0
 
 
 class Prior(NamedTuple):
     """What holds a lineage back. It tightens with the noise, a share of the target's variance."""
 
     noise: float
-    # For each signal, how steep a gate on it is expected to be.
-    steepness: Floats
     # For each signal, 1 where the model must rise with it, -1 where it must fall, else 0.
     directions: Floats | None = None
 
     @property
     def tree_penalty(self) -> float:
-        return _TREE_PENALTY * self.noise**_POWER
+        """Slight on clean data; on noisy data it shares the fit among many weak trees."""
+        return min(6.0, 1000 * self.noise**3)
+
+    @property
+    def steepness(self) -> float:
+        """The slope expected of a gate. Clean data is fitted best by smooth ones."""
+        return 1.1 + 5 * min(0.3, self.noise) ** 0.5
 
     def penalties(self, forest: Forest) -> Floats:
         penalties = np.full(forest.n_lines + len(forest), self.tree_penalty)
-        penalties[: forest.n_lines] = _LINE_PENALTY * self.noise**_LP
+        penalties[: forest.n_lines] = 100 * self.noise**2
         penalties[forest.n_lines - 1] = 0
         return penalties
 
     def decay(self, forest: Forest) -> Floats:
         """The pull towards zero on each slope; a bias feels less."""
-        spreads = np.append(self.steepness[forest.signals], _BIAS_SPREAD)
+        spreads = np.append(np.full(len(forest.signals), self.steepness), _BIAS_SPREAD)
         return (self.noise / spreads**2).astype(forest.slopes.dtype)
 
 

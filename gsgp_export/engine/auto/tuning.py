@@ -61,9 +61,10 @@ def tune(forest: Forest, batch: Batch, prior: Prior, schedule: Schedule) -> Tune
     slopes, free, moments = forest.slopes[at], forest.free[at], forest.moments[at]
     age = forest.age[at[0], None].astype(slopes.dtype)
     objective.move_to(slopes)
-    moves = 0
+    # Steeper gates need longer strides.
+    moves, learning_rate = 0, schedule.learning_rate * prior.steepness / 2
     while moves < schedule.moves and len(forest) and time.time() < schedule.deadline:
-        rate = schedule.learning_rate * min(1, (schedule.moves - moves) / _SETTLING)
+        rate = learning_rate * min(1, (schedule.moves - moves) / _SETTLING)
         moves += 1
         gradient = objective.gradient(slopes) * free
         slopes -= Adam(rate, *_BETAS, 1e-12).step(

@@ -19,8 +19,7 @@ from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.symbolic.reconstruct import reconstruct
 from tests.tables import noisy_surface, problem_of
 
-STEEPNESS = np.full(3, 2.0)
-PRIOR = Prior(0.1, STEEPNESS)
+PRIOR = Prior(0.1)
 
 
 def random_forest_and_rows(seed, rows=60):
@@ -72,7 +71,7 @@ def test_adam_lowers_the_error_and_moves_only_free_slopes():
 
 def test_the_filter_takes_one_tree_of_a_class_and_none_that_is_present():
     forest, batch = random_forest_and_rows(1)
-    tuned = tune(forest, batch, Prior(1e-6, STEEPNESS), Schedule(0))
+    tuned = tune(forest, batch, Prior(1e-6), Schedule(0))
     useful, other = batch.target * batch.root, np.random.default_rng(0).standard_normal(60)
     values = np.array([useful, 3 * useful - 2 * batch.root, 5 * tuned.semantics.trees[0], other])
     values[:2] += [[1], [3]] * other[::-1]
@@ -86,7 +85,7 @@ def test_pruning_keeps_exactly_the_terms_that_make_the_target():
     tuned = tune(
         forest,
         batch._replace(target=4 * basis[3] - 2 * basis[6]),
-        Prior(1e-4, STEEPNESS),
+        Prior(1e-4),
         Schedule(0),
     )
     kept = worth_keeping(forest, tuned.solution, 1e-3, Room(100, np.ones(3)))

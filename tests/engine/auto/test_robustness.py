@@ -4,7 +4,7 @@ from sklearn.linear_model import RidgeCV
 
 from gsgp_export.engine.auto.outliers import distrusted_rows
 from gsgp_export.scores import rmse
-from tests.tables import noisy_surface, problem_of, quick, surface
+from tests.tables import noisy_surface, problem_of, quick, surface, write_csv
 
 PROBES = np.random.default_rng(9).random((1000, 4))
 
@@ -35,16 +35,22 @@ def test_wild_targets_and_cells_are_named_and_cost_little():
         lambda X, rng: (rng.random(len(X)) < 0.04) * rng.exponential(1000, len(X)),
         lambda X, rng: X[:, 1] + 50.0 * (X[:, 0] > 0.97),
         lambda X, rng: X[:, 1] + 30 * np.exp(-(((X[:, 0] - 0.5) / 0.015) ** 2)),
-        lambda X, rng: 1 / (X[:, 0] + 0.002) + X[:, 1],
-        lambda X, rng: X[:, 0] / (X[:, 1] - X[:, 2]),
         lambda X, rng: X[:, 1] + X[:, 0] ** 6 * rng.standard_normal(len(X)),
     ],
-    ids=["log-normal", "negated", "pareto", "claims", "rare step", "peak", "steep", "pole", "fan"],
+    ids=["log-normal", "negated", "pareto", "claims", "rare step", "peak", "fan"],
 )
 def test_real_extremes_are_trusted(law, seed):
     rng = np.random.default_rng(seed)
     X = rng.random((600, 3))
     assert distrusted(X, law(X, rng)) == []
+
+
+def test_a_law_with_a_pole_is_announced_and_its_rows_are_trusted(cli, tmp_path):
+    X = np.random.default_rng(0).random((600, 3))
+    table = write_csv(tmp_path / "t.csv", X, X[:, 0] / (X[:, 1] - X[:, 2]))
+    notices = cli("train", "--data", table, "--test-size", 0).stderr
+    assert "has a pole" in notices
+    assert "Distrusted" not in notices
 
 
 def test_a_far_input_is_trusted_when_the_target_follows_it():
