@@ -43,10 +43,12 @@ def show(path: str, form: str, whole: bool, formula: int | None) -> None:
 
 
 def summary(model: "Model", whole: bool = False) -> str:
-    from gsgp_export.expr.size import size_text
+    from gsgp_export.expr.size import graph_size, size_text
     from gsgp_export.symbolic.display import formula_text, tradeoff_table
 
     facts = f"Size: {size_text(model.n_nodes)} node{'s' * (model.n_nodes != 1)}"
+    if (simplified := graph_size(model.simplified)) < model.n_nodes:
+        facts += f", or {size_text(simplified)} as simplified"
     if scores := model.formula.held_out:
         refitted = model.record.training and model.record.training.refitted
         facts += f"\nHeld-out RMSE: {scores.rmse!r}, on {scores.rows:,} rows"
