@@ -32,9 +32,9 @@ def fit_times(estimator, settings, splits):
     data, times = load_data("air"), []
     for seed in range(splits):
         X, y, _, _ = split(*data, seed)
-        start = time.perf_counter()
+        start = time.process_time()
         estimator(**settings, random_state=seed).fit(X, y)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return times
 
 
@@ -44,7 +44,7 @@ def compare(peers, ours, splits):
     for label, settings in ours.items():
         seconds = median(fit_times(GSGPRegressor, settings, splits))
         rows.append([label, seconds, f"{min(peers.values()) / seconds:.1f}"])
-    print_table(["Method", "Seconds", "Times as fast as the fastest peer"], rows)
+    print_table(["Method", "CPU seconds", "Times as fast as the fastest peer"], rows)
 
 
 def slim_times(python, splits):
@@ -56,12 +56,12 @@ def slim_times(python, splits):
 
 
 def gplearn_times(population, generations, splits):
-    common = {"population_size": population, "generations": generations, "low_memory": True}
+    shape = {"population_size": population, "generations": generations, "low_memory": True}
+    # Which of the two is faster depends on the shape.
+    variants = {"gplearn, its defaults": {}, "gplearn, tournament of 4": {"tournament_size": 4}}
     return {
-        "gplearn, its defaults": fit_times(SymbolicRegressor, common, splits),
-        "gplearn, tournament of 4": fit_times(
-            SymbolicRegressor, common | {"tournament_size": 4}, splits
-        ),
+        label: fit_times(SymbolicRegressor, shape | settings, splits)
+        for label, settings in variants.items()
     }
 
 

@@ -27,9 +27,9 @@ def seconds(seed, **settings):
     data = torch.from_numpy(X).float(), torch.from_numpy(y).float()
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"log_path": f"{folder}/log.csv", "log_level": 0, "verbose": 0, "test_elite": False}
-        start = time.perf_counter()
+        start = time.process_time()
         gsgp(*data, dataset_name="air", pop_size=50, seed=seed, **quiet, **settings)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
 
 if __name__ == "__main__":
