@@ -1,8 +1,10 @@
 """Runs the app under uvicorn, in one process or several."""
 
+import ctypes
 import ipaddress
 import logging
 import os
+import platform
 import signal
 import socket
 import sys
@@ -21,6 +23,7 @@ from gsgp_export.errors import GSGPError
 # Longer than the 60 s for which common load balancers reuse an idle connection.
 _KEEP_ALIVE_SECONDS = 75
 _SHUTDOWN_SECONDS = 60
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 Address = tuple[socket.AddressFamily, tuple[Any, ...]]
 
@@ -99,6 +102,7 @@ class _Worker:
     def __call__(self) -> ASGIApp:
         # While a thread parses a large batch, a small request waits this long at each step.
         sys.setswitchinterval(0.0005)
+        _fix_malloc_thresholds()
         try:
             return self._make_app()
         except GSGPError as error:
@@ -112,6 +116,14 @@ class _Supervisor(Multiprocess):
         # Left open, this copy would queue connections that no worker will accept.
         for listener in self.sockets:
             listener.close()
+
+
+def _fix_malloc_thresholds() -> None:
+    """Left alone, glibc raises them with use, and then keeps what replaced models have freed."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 20)
 
 
 def _logging() -> dict[str, Any]:
