@@ -15,7 +15,6 @@ GAP_WORDS = {
     *("", "n/a", "n.a.", "nan", "-nan", "nat", "null", "?", "<na>", "\\n"),
     *("#n/a", "#na", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
 }
-_GAPS = GAP_WORDS
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 60
 
