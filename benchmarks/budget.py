@@ -12,7 +12,6 @@ from benchmarks.common import (
     load_data,
     operon,
     print_table,
-    quiet,
     split,
 )
 from benchmarks.runs import run_all
@@ -33,7 +32,6 @@ def operon_expression(fitted):
     return sympy.parse_expr(text, scaled) * target.scale_[0] + target.mean_[0]
 
 
-@quiet()
 def measure(method, name, seed):
     """Test RMSE, CPU seconds and nodes."""
     X, y, X_test, y_test = split(*load_data(name), seed)

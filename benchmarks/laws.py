@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 from scipy.optimize import least_squares
 
-from benchmarks.common import print_table, quiet
+from benchmarks.common import print_table
 from benchmarks.law_peers import candidates
 from benchmarks.runs import run_all
 from benchmarks.textbook import FRESH, TUNING, count_nodes
@@ -71,7 +71,6 @@ def our_formula(law, X, y, seed):
     return model.sympy().xreplace(dict(zip(model.symbols, law.symbols, strict=True))), *seconds
 
 
-@quiet()
 def measure(name, seed, with_peers):
     law, rng = LAWS[name], np.random.default_rng(seed)
     (X, y), wide = law.table(ROWS, rng), law.table(ROWS, rng, widen=True)

@@ -4,7 +4,7 @@ import json
 
 from joblib import Parallel, delayed
 
-from benchmarks.common import RESULTS
+from benchmarks.common import RESULTS, quiet
 
 
 def run_all(name, work, jobs, resume, n_jobs):
@@ -14,9 +14,16 @@ def run_all(name, work, jobs, resume, n_jobs):
     lines = path.read_text().splitlines() if resume and path.exists() else []
     results = {tuple(job): result for job, result in map(json.loads, lines)}
     pending = [job for job in jobs if job not in results]
-    finished = Parallel(n_jobs, return_as="generator")(delayed(work)(*job) for job in pending)
+    finished = Parallel(n_jobs, return_as="generator")(
+        delayed(_quietly)(work, job) for job in pending
+    )
     with path.open("a" if resume else "w", buffering=1) as file:
         for job, result in zip(pending, finished, strict=True):
             print(json.dumps([job, result]), file=file)
             results[job] = result
     return results
+
+
+def _quietly(work, job):
+    with quiet():
+        return work(*job)
