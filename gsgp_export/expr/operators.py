@@ -17,7 +17,7 @@ class Operator:
     name: str
     arity: int
     compute: Callable[..., Any]
-    # (result, *arguments) -> the derivative by each argument, where a search tunes through it.
+    # (result, argument) -> (the derivative,), for the functions that a search tunes through.
     partials: Callable[..., tuple[Any, ...]] | None = None
     # (builder, *arguments) -> the same value from simpler operators; targets need no line for it.
     rewrite: Callable[..., int] | None = None
@@ -58,12 +58,12 @@ def _gplearn_protected(
 
 
 _TABLE = [
-    Operator("add", 2, np.add, lambda r, x, y: (1.0, 1.0)),
-    Operator("sub", 2, np.subtract, lambda r, x, y: (1.0, -1.0)),
-    Operator("neg", 1, np.negative, lambda r, x: (-1.0,)),
-    Operator("mul", 2, np.multiply, lambda r, x, y: (y, x)),
-    Operator("div", 2, np.divide, lambda r, x, y: (1 / y, -r / y)),
-    Operator("pow", 2, np.power, lambda r, x, y: (y * x ** (y - 1), r * np.log(np.abs(x)))),
+    Operator("add", 2, np.add),
+    Operator("sub", 2, np.subtract),
+    Operator("neg", 1, np.negative),
+    Operator("mul", 2, np.multiply),
+    Operator("div", 2, np.divide),
+    Operator("pow", 2, np.power),
     Operator("sqrt", 1, np.sqrt, lambda r, x: (0.5 / r,)),
     Operator("exp", 1, np.exp, lambda r, x: (r,)),
     Operator("log", 1, np.log, lambda r, x: (1 / x,)),
@@ -72,8 +72,8 @@ _TABLE = [
     Operator("tanh", 1, np.tanh, lambda r, x: (1 - r * r,)),
     Operator("abs", 1, np.abs, lambda r, x: (np.sign(x),)),
     # min and max pass NaN on.
-    Operator("min", 2, np.minimum, lambda r, x, y: (x <= y, x > y)),
-    Operator("max", 2, np.maximum, lambda r, x, y: (x >= y, x < y)),
+    Operator("min", 2, np.minimum),
+    Operator("max", 2, np.maximum),
     Operator("floor", 1, np.floor, jumps=True),
     # Comparisons give 1 or 0, and 0 for NaN. `equal(input, const)` marks one level of a category.
     Operator("less", 2, lambda x, y: np.less(x, y) * 1.0, jumps=True),

@@ -10,14 +10,16 @@ from gsgp_export.expr import kernels
 from gsgp_export.expr.operators import OPERATORS
 from gsgp_export.expr.plan import Operand, Plan, Step, as_slice, is_constant, is_uniform
 
-# A block's values fit the processor's caches, unless it would be too short to pay for its calls.
-_BLOCK_VALUES = 1 << 18
+# Enough values to pay for a call, and few enough to stay in the processor's caches.
+_CALL_VALUES = 20_000
+_MOST_VALUES = 1 << 22
 _FEWEST_ROWS, _MOST_ROWS = 64, 8192
 _KERNELS = {"sum": "weighted_sums", "affine": "weighted_sums", "dot": "long_sum"}
 
 
-def block_rows(values_per_row: int) -> int:
-    return min(max(_BLOCK_VALUES // values_per_row, _FEWEST_ROWS), _MOST_ROWS)
+def block_rows(values_per_row: int, calls: int) -> int:
+    fitting = min(_CALL_VALUES * calls, _MOST_VALUES) // values_per_row
+    return min(max(fitting, _FEWEST_ROWS), _MOST_ROWS)
 
 
 class Read(NamedTuple):
@@ -40,7 +42,7 @@ class Program:
         self.height = ones + 2
         self.calls = [_call(step, ones) for step in plan.steps[1:]]
         self.calls.append(Call(np.positive, (_argument(plan.output),), slice(ones + 1, ones + 2)))
-        self.block_rows = block_rows(self.height)
+        self.block_rows = block_rows(self.height, len(self.calls))
 
     def __call__(self, X: Floats) -> Floats:
         result = np.empty(len(X))

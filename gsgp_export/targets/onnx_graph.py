@@ -13,6 +13,7 @@ from gsgp_export.expr.plan import Operand, Plan, Step, as_slice, is_constant, is
 
 # Gather from a step before joining it to others, where that leaves out this many of its members.
 _WORTH_LEAVING_OUT = 64
+_PICKING = ("Gather", "Slice", "Concat", "Min", "Max")
 
 
 class Nodes:
@@ -31,6 +32,8 @@ class Nodes:
         if key not in self._names:
             name = self._names[key] = f"{self.prefix}{len(self._names)}"
             self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
+            if op in _PICKING and self.never_nan.issuperset(inputs):
+                self.never_nan.add(name)
         return self._names[key]
 
     def split(self, tensor: str, heights: Ints) -> list[str]:
@@ -85,7 +88,10 @@ class Nodes:
         return self.add(op, x, y)
 
     def where(self, comparison: str, left: str, right: str, then: str, otherwise: str) -> str:
-        return self.add("Where", self.add(comparison, left, right), then, otherwise)
+        name = self.add("Where", self.add(comparison, left, right), then, otherwise)
+        if comparison == "Equal" and left == right == then and otherwise in self.never_nan:
+            self.never_nan.add(name)
+        return name
 
 
 def _rise(n: Nodes, u: str) -> str:
@@ -106,10 +112,12 @@ def _floor(n: Nodes, x: str) -> str:
     return n.where("Less", x, nearest, n.add("Sub", nearest, n.scalar(1)), nearest)
 
 
-def _extreme(comparison: str) -> Callable[[Nodes, str, str], str]:
+def _extreme(op: str, comparison: str) -> Callable[[Nodes, str, str], str]:
     """Min and Max swallow NaN on older runtimes."""
 
     def choose(n: Nodes, x: str, y: str) -> str:
+        if {x, y} <= n.never_nan:
+            return n.add(op, x, y)
         x_unless_nan = x if y in n.never_nan else n.where("Equal", y, y, x, y)
         return n.where(comparison, y, x, y, x_unless_nan)
 
@@ -126,8 +134,8 @@ LINES: dict[str, Callable[..., str]] = {
     "div": lambda n, x, y: n.scaled("Div", x, y),
     "cos": _cos,
     "floor": _floor,
-    "min": _extreme("Less"),
-    "max": _extreme("Greater"),
+    "min": _extreme("Min", "Less"),
+    "max": _extreme("Max", "Greater"),
     "rise": _rise,
     "if_less": lambda n, *inputs: n.where("Less", *inputs),
     "if_equal": lambda n, *inputs: n.where("Equal", *inputs),
@@ -159,19 +167,25 @@ class _Steps:
             sources, matrix = dense
             weights, offsets = n.constant(matrix[:, :-1]), n.constant(matrix[:, -1:])
             return n.add("Gemm", weights, self.read(sources), offsets)
-        operands = [self.read(operand) for operand in step.operands]
         if step.op == "dot":
-            return self._dot(step, operands)
+            return self._dot(step)
+        operands = [self.read(operand) for operand in step.operands]
         return self._sum(step, operands) if step.weights else LINES[step.op](n, *operands)
 
-    def _dot(self, step: Step, operands: list[str]) -> str:
+    def _dot(self, step: Step) -> str:
         n, [offset] = self.n, step.weights[0]
-        terms = list(zip(step.weights[1:], operands, strict=True))
+        terms = list(zip(step.weights[1:], step.operands, strict=True))
         is_start = offset == 0 and terms[-1][0].tolist() == [1]
-        total = terms.pop()[1] if is_start else n.scalar(offset)
+        total = self.read(terms.pop()[1]) if is_start else n.scalar(offset)
+        # A node costs more than copying a few rows, so the narrow operands go together.
+        narrow = [term for term in terms if len(term[0]) < _WORTH_LEAVING_OUT]
+        terms = [term for term in terms if len(term[0]) >= _WORTH_LEAVING_OUT]
+        if narrow:
+            weights, slots = map(np.concatenate, zip(*narrow, strict=True))
+            terms.append((weights, slots))
         for weights, operand in terms:
             # Gemm, because the optimiser folds a neighbouring scalar into MatMul as a float32.
-            total = n.add("Gemm", n.constant([weights]), operand, total)
+            total = n.add("Gemm", n.constant([weights]), self.read(operand), total)
         return total
 
     def _sum(self, step: Step, operands: list[str]) -> str:

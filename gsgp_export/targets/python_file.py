@@ -88,10 +88,10 @@ def _is_numeric(X):
 
 
 def _in_blocks(function, X):
-    y = np.empty(len(X))
+    y, step = np.empty(len(X)), _BLOCK_ROWS[function.__name__]
     with np.errstate(all="ignore"):
-        for start in range(0, len(X), _BLOCK_ROWS):
-            y[start : start + _BLOCK_ROWS] = function(X[start : start + _BLOCK_ROWS].T)
+        for start in range(0, len(X), step):
+            y[start : start + step] = function(X[start : start + step].T)
     return y"""
 
 
@@ -108,7 +108,7 @@ def write_python(job: Job) -> str:
     head = [
         "\n".join(f"# {line}".rstrip() for line in job.header()),
         imports[imports.index("from __future__") :].strip() + "\n\nimport numpy as np" * numpy,
-        _constants(job) + f"\n_BLOCK_ROWS = {block_rows(module.height)}" * numpy,
+        _constants(job) + f"\n_BLOCK_ROWS = {module.block_rows}" * numpy,
     ]
     parts = [
         "\n\n".join(head),
@@ -167,7 +167,7 @@ class _Module:
         self.numpy = job.options.numpy
         self.functions: list[str] = []
         self.tables: list[str] = []
-        self.height = 1
+        self.block_rows: dict[str, int] = {}
 
     def add_function(
         self, name: str, graph: Graph, names: Sequence[str] = (), fewest_nodes: int = SHORT_FORMULA
@@ -180,7 +180,7 @@ class _Module:
         else:
             program = Program(plan)
             lines, height = self._calls(program), program.height
-        self.height = max(self.height, height)
+        self.block_rows[name] = block_rows(height, len(lines))
         self.functions.append("\n".join([f"def {name}(x):", *indented(lines)]))
 
     def helpers(self) -> list[str]:
