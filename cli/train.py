@@ -24,7 +24,13 @@ _INTERRUPTED = 130
 @click.option("--out", metavar="FILE", help=f"Where to save the model. [default: {_DEFAULT_OUT}]")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--log", metavar="FILE", help="Write each step's training and test error as CSV.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[0]")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="One seed gives one model. [0]",
+)
 @click.option("--test-size", type=float, metavar="X", help="Share held out; 0 fits once. [0.2]")
 @click.option("--test-data", metavar="FILE", help="Score on this table, and hold nothing out.")
 @click.option("--no-refit", is_flag=True, help="Save the scored fit, not one on all rows.")

@@ -64,20 +64,26 @@ class Options:
     functions: Sequence[str] | str | None = _option(
         "names", "What the formula may be made of, such as add,mul,sqrt."
     )
-    learning_rate: float | None = _option(float, "Adam's step. [hyb, heh: 0.01]", _TINY, 1e3)
+    learning_rate: float | None = _option(
+        float, "Adam's step. [auto: 0.15; hyb, heh: 0.01]", _TINY, 1e3
+    )
 
     population: int | None = _option(
         int, "Individuals in a generation. [50; tree methods: 200]", 2, 100_000
     )
     generations: int | None = _option(
-        int, "[gsgp: 200; hyb, heh: 100; tree methods: 50]", 0, 1_000_000
+        int, "How many to run. [gsgp: 200; hyb, heh: 100; tree methods: 50]", 0, 1_000_000
     )
     initial_depth: int | None = _option(int, "Greatest depth of the first trees. [6]", 1)
     mutation_depth: int | None = _option(int, "Greatest depth of a mutation's trees. [2]", 0)
     max_depth: int | None = _option(int, "Tree methods: the depth limit. [17]", 1, 100)
-    crossover_rate: float | None = _option(float, "[0.9]", 0, 1)
-    mutation_rate: float | None = _option(float, "[0.3]", 0, 1)
-    mutation_step: float | None = _option(float, "[0.1]", _TINY)
+    crossover_rate: float | None = _option(
+        float, "The chance that a child comes from crossover. [0.9]", 0, 1
+    )
+    mutation_rate: float | None = _option(float, "The chance that a child is mutated. [0.3]", 0, 1)
+    mutation_step: float | None = _option(
+        float, "The first weight of a mutation's trees. [0.1]", _TINY
+    )
     tournament: int | None = _option(int, "Individuals in a tournament. [4]", 1, 1000)
     elitism: int | None = _option(int, "How many of the best survive. [1]", 0)
     crossover: str | None = _option(

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -57,3 +58,13 @@ def test_pickle_and_joblib_keep_the_model(tmp_path):
     for copy in (pickle.loads(pickle.dumps(estimator)), joblib.load(tmp_path / "estimator.joblib")):
         np.testing.assert_array_equal(copy.predict(X), expected)
         assert copy.model_.card.checksum == estimator.model_.card.checksum
+
+
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
+    root = Path(__file__).resolve().parent.parent
+    code = (root / "docs" / "python.md").read_text().split("```python")[1].split("```")[0]
+    (tmp_path / "models").symlink_to(root / "models")
+    monkeypatch.chdir(tmp_path)
+    exec(code.replace("max_nodes=40", "max_nodes=40, effort=0.1"), names := {})
+    assert np.mean((names["lower"] <= names["y"]) & (names["y"] <= names["upper"])) > 0.8
+    assert (tmp_path / "pump.onnx").exists()

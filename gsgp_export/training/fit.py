@@ -13,7 +13,6 @@ from gsgp_export.engine.auto.outliers import distrusted_rows
 from gsgp_export.engine.methods import METHODS
 from gsgp_export.engine.problem import (
     Control,
-    CurvePoint,
     Outcome,
     Problem,
     feature_values,
@@ -21,14 +20,11 @@ from gsgp_export.engine.problem import (
 )
 from gsgp_export.engine.threads import one_blas_thread
 from gsgp_export.model import Model
-from gsgp_export.record import Formula, Record, Training
-from gsgp_export.scores import rmse
-from gsgp_export.symbolic.reconstruct import reconstruct
+from gsgp_export.record import Record, Training
+from gsgp_export.training.formulas import curve_by_size, rebuilt_formulas
 from gsgp_export.training.output import Output
 from gsgp_export.training.recipe import Recipe
 from gsgp_export.training.units import without_copies
-
-_CURVE_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -47,49 +43,47 @@ def fit(
     checkpoint: str | None = None,
 ) -> Fit:
     """`logged` rows only have their error recorded in the learning curve."""
-    limits, digest = recipe.limits(data.schema), rows_digest(data)
-    output, settings = Output(recipe.log_target, limits.low, limits.high), recipe.settings
-    wild, distinct = np.empty(0, dtype=int), without_copies(data)
-    schema, trusted = data.measured_schema(), data
-    problem = _problem(distinct.data, schema, recipe, output, logged)
+    limits = recipe.limits(data.schema)
+    output = Output(recipe.log_target, limits.low, limits.high)
     with one_blas_thread():
-        if recipe.is_auto and settings.loss == "robust":
-            wild = distinct.rows_like(distrusted_rows(problem, control.seed))
-        if len(wild):
-            trusted = data.take(np.delete(np.arange(len(data)), wild))
-            schema = trusted.measured_schema()
-            problem = _problem(without_copies(trusted).data, schema, recipe, output, logged)
-        if recipe.is_auto and recipe.bounds is None:
+        wild, trusted, schema, problem = _screened(data, recipe, output, logged, control.seed)
+        if recipe.implies_floor:
             output = output.with_implied_floor(trusted.y)
-        if recipe.is_auto and settings.max_nodes:
-            settings = replace(settings, max_nodes=max(1, settings.max_nodes - output.n_nodes))
         problem = replace(problem, checkpoint=checkpoint)
-        outcome = METHODS[recipe.method].run(problem, settings, control)
-
-    formulas = tuple(
-        Formula(
-            output.wrap(reconstruct(outcome.history, individual), schema, exact),
-            validation_rmse,
-            individual=individual,
-        )
-        for individual, validation_rmse, exact in outcome.candidates
-    )
+        outcome = METHODS[recipe.method].run(problem, recipe.settings_within(output), control)
+    formulas, default = rebuilt_formulas(outcome, schema, output, recipe.max_nodes)
     training = Training(
         recipe.method,
         recipe.described() | {"seed": control.seed},
         len(trusted),
         refitted=False,
         history=outcome.history,
-        curve=tuple(outcome.curve) or _curve_by_size(formulas, trusted, logged, schema, output),
+        curve=tuple(outcome.curve) or curve_by_size(formulas, trusted, logged, schema, output),
         checkpoint=outcome.checkpoint,
-        rows_digest=digest,
+        rows_digest=rows_digest(data),
     )
-    chosen = formulas[outcome.chosen].graph
-    if output.floor_is_implied and chosen.nodes[chosen.output].op == "max":
+    graph = formulas[default].graph
+    if output.floor_is_implied and graph.nodes[graph.output].op == "max":
         limits = msgspec.structs.replace(limits, low=output.low)
-    record = Record(schema, formulas, outcome.chosen, recipe.policy, limits, training)
+    record = Record(schema, formulas, default, recipe.policy, limits, training)
     wild = _unexplained(record, data, wild)
     return Fit(record, outcome, wild + 1 if data.lines is None else data.lines[wild])
+
+
+def _screened(
+    data: Dataset, recipe: Recipe, output: Output, logged: Dataset | None, seed: int
+) -> tuple[Ints, Dataset, Schema, Problem]:
+    """The wild rows, then the other rows with their schema and their problem."""
+    distinct, schema = without_copies(data), data.measured_schema()
+    problem = _problem(distinct.data, schema, recipe, output, logged)
+    wild = distinct.rows_like(
+        distrusted_rows(problem, seed) if recipe.is_robust else np.empty(0, int)
+    )
+    if len(wild):
+        data = data.take(np.delete(np.arange(len(data)), wild))
+        schema = data.measured_schema()
+        problem = _problem(without_copies(data).data, schema, recipe, output, logged)
+    return wild, data, schema, problem
 
 
 def rows_digest(data: Dataset) -> str:
@@ -106,30 +100,6 @@ def _unexplained(record: Record, data: Dataset, wild: Ints) -> Ints:
         return wild
     misses = np.abs(Model(record).compute(data.X[wild]) - actual)
     return wild[~(is_far & (misses < 0.01 * np.abs(actual - typical)))]
-
-
-def _curve_by_size(
-    formulas: tuple[Formula, ...],
-    data: Dataset,
-    logged: Dataset | None,
-    schema: Schema,
-    output: Output,
-) -> tuple[CurvePoint, ...]:
-    """Without generations, a step is the next formula in order of size."""
-
-    def error(formula: Formula, rows: Dataset | None) -> float | None:
-        if rows is None:
-            return None
-        rows = rows.take(np.arange(0, len(rows), -(-len(rows) // _CURVE_ROWS)))
-        with np.errstate(all="ignore"):
-            predicted = output.target(Model(Record(schema, (formula,))).compute(rows.X))
-            value = rmse(predicted - output.target(rows.y), rows.weights)
-        return value if np.isfinite(value) else None
-
-    return tuple(
-        CurvePoint(step, error(formula, data), formula.validation_rmse, error(formula, logged))
-        for step, formula in enumerate(formulas)
-    )
 
 
 def _problem(

@@ -1,6 +1,6 @@
 """The options of one training run, checked against the method and the table."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from gsgp_export.card import Limits, Policy
@@ -9,6 +9,10 @@ from gsgp_export.data.schema import Schema
 from gsgp_export.engine.methods import method_settings
 from gsgp_export.errors import GSGPError
 from gsgp_export.options import SPECS, Options, checked_values
+from gsgp_export.training.output import Output
+
+# A budget this small may be just the size of a law, which needs no floor.
+_LAW_NODES = 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,25 @@ class Recipe:
     @property
     def is_auto(self) -> bool:
         return self.method == "auto"
+
+    @property
+    def is_robust(self) -> bool:
+        return self.is_auto and self.settings.loss == "robust"
+
+    @property
+    def implies_floor(self) -> bool:
+        """Whether a target that is never negative gets a floor that nobody asked for."""
+        return self.is_auto and self.bounds is None and self.settings.functions is None
+
+    @property
+    def max_nodes(self) -> int | None:
+        return self.settings.max_nodes if self.is_auto else None
+
+    def settings_within(self, output: Output) -> Any:
+        """The settings, with room left in the node budget for what wraps the sum."""
+        if self.max_nodes is None or (output.floor_is_implied and self.max_nodes <= _LAW_NODES):
+            return self.settings
+        return replace(self.settings, max_nodes=max(1, self.max_nodes - output.n_nodes))
 
     def described(self) -> dict[str, Any]:
         """For the model file."""

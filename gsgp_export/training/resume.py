@@ -1,6 +1,7 @@
 """Whether a saved model can be carried on from, with these options and this table."""
 
 from gsgp_export.data.schema import Schema
+from gsgp_export.engine.auto.settings import SMALL_BUDGET
 from gsgp_export.errors import GSGPError
 from gsgp_export.model import Model
 from gsgp_export.training.recipe import Recipe
@@ -8,10 +9,14 @@ from gsgp_export.training.recipe import Recipe
 
 def checkpoint_for(model: Model, recipe: Recipe, schema: Schema) -> str:
     training = model.record.training
-    if not recipe.is_auto or training is None or training.checkpoint is None:
+    if (
+        not (recipe.is_auto and recipe.settings.grows_gates)
+        or training is None
+        or training.checkpoint is None
+    ):
         raise GSGPError(
-            "Only the method auto can carry on, from a model that it trained with no function "
-            "list and no node budget of 400 or less. Train afresh instead."
+            "Only auto's large model can be carried on: both runs need the method auto, no "
+            f"function list, and no node budget of {SMALL_BUDGET} or less. Train afresh instead."
         )
     if _layout(model.schema) != _layout(schema):
         raise GSGPError(

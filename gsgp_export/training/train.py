@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gsgp_export.arrays import Ints
+from gsgp_export.arrays import Floats, Ints
 from gsgp_export.data.dataset import Dataset
+from gsgp_export.data.text import counted
 from gsgp_export.engine.folds import held_out_rows
 from gsgp_export.engine.problem import Control, CurvePoint
 from gsgp_export.errors import GSGPError
 from gsgp_export.model import Model
 from gsgp_export.options import Spec, checked
+from gsgp_export.scores import rmse
 from gsgp_export.training.fit import Fit, fit, rows_digest
 from gsgp_export.training.held_out import Comparison, assess, calibration_errors, with_scores
 from gsgp_export.training.output import check_positive
@@ -81,6 +83,7 @@ class Trainer:
             if refits and not self.interrupted:
                 second = self._fit(data, None, checkpoint, _FIRST_SHARE, 1.0)
                 final = first if self.interrupted else second
+            notices += _on_distrusted(held, predicted, final.distrusted) if test is None else []
             relative = self.recipe.log_target
             errors = calibration_errors(held.y, predicted, relative)
             record = with_scores(
@@ -135,6 +138,18 @@ class Trainer:
         if self.interrupted:
             self.interrupt()
         return fit(data, self.recipe, self._control, held, checkpoint)
+
+
+def _on_distrusted(held: Dataset, predicted: Floats, distrusted: Ints) -> list[str]:
+    """The score counts every held-out row, so say what wild ones do to it."""
+    sound = np.ones(len(held), bool) if held.lines is None else ~np.isin(held.lines, distrusted)
+    if sound.all() or not sound.any():
+        return []
+    rest = held.take(np.flatnonzero(sound))
+    return [
+        f"The held-out error includes {counted(len(held) - len(rest), 'distrusted row')}; "
+        f"on the others the RMSE is {rmse(predicted[sound] - rest.y, rest.weights):.6g}."
+    ]
 
 
 def _was_fitted_on(model: Model, data: Dataset) -> bool:

@@ -84,8 +84,10 @@ def test_a_foreign_best_pkl_is_left_alone(train):
 
 
 def test_distrusted_rows_are_named_by_line(train, tmp_path):
-    write_csv(tmp_path / "t.csv", X, y + 9999 * (np.arange(150) == 40))
-    assert "line 42" in train().stderr
+    write_csv(tmp_path / "t.csv", X, y + 9999 * (np.arange(150) % 30 == 10))
+    notices = train("--test-size", 0.5).stderr
+    assert "lines 12, 42, 72, 102" in notices
+    assert "on the others the RMSE is 0." in notices
 
 
 @pytest.mark.parametrize("more", [[], ["--max-nodes", 20], ["--method", "hyb", "--generations", 4]])

@@ -23,10 +23,20 @@ def test_a_target_near_zero_is_not_predicted_negative_unless_asked():
     assert quick(bounds=(None, None)).fit(X, y).predict(FAR).min() < 0
 
 
-def test_an_exact_law_keeps_its_sign_outside_the_range():
+@pytest.mark.parametrize("budget", [None, 3])
+def test_an_exact_law_keeps_its_sign_outside_the_range(budget):
     X, _ = noisy_surface()
-    model = quick().fit(X, X[:, 0] * X[:, 1]).model_
+    model = quick(max_nodes=budget).fit(X, X[:, 0] * X[:, 1]).model_
     np.testing.assert_allclose(model.predict(FAR), FAR[:, 0] * FAR[:, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("budget", [4, 12, 25])
+def test_the_floor_counts_against_the_budget(budget):
+    X, y = noisy_surface()
+    model = quick(max_nodes=budget).fit(X, np.maximum(y - 22.5, 0)).model_
+    sizes = [model.pick(k + 1).n_nodes for k in range(len(model.record.formulas))]
+    assert sizes == sorted(set(sizes))
+    assert sizes[-1] <= budget
 
 
 def test_a_log_target_fits_relative_error():

@@ -15,8 +15,6 @@ from gsgp_export.engine.compact import Request, search_compact
 from gsgp_export.engine.history import Recorder
 from gsgp_export.engine.problem import Candidate, Control, Outcome, Problem
 
-# Up to this budget the search for small formulas does better than gates.
-_SMALL_BUDGET = 400
 # The smallest formula within this share of the best validation RMSE is the default.
 _NEARLY_BEST = 0.01
 _ENSEMBLE_SHARE = 0.85
@@ -39,7 +37,7 @@ class _Point(NamedTuple):
 def run_auto(problem: Problem, settings: Auto, control: Control) -> Outcome:
     recorder, ensemble = Recorder(problem.n_inputs), None
     is_monotone, budget = problem.directions is not None, settings.max_nodes or np.inf
-    if is_monotone or (budget > _SMALL_BUDGET and settings.functions is None):
+    if settings.grows_gates:
         now = time.monotonic()
         deadline = now + _ENSEMBLE_SHARE * (control.deadline - now)
         ensemble = grow_ensemble(problem, settings, control, recorder, deadline)

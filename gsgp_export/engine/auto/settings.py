@@ -1,10 +1,14 @@
 """The options of `auto`."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from gsgp_export.engine.compact import FUNCTIONS
 from gsgp_export.errors import GSGPError
+
+# Up to this budget the search for small formulas does better than gates.
+SMALL_BUDGET = 400
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,12 @@ class Auto:
     decreasing: tuple[str, ...] = ()
     functions: tuple[str, ...] | None = None
     learning_rate: float = 0.15
+
+    @property
+    def grows_gates(self) -> bool:
+        if self.increasing or self.decreasing:
+            return True
+        return self.functions is None and (self.max_nodes or math.inf) > SMALL_BUDGET
 
     def __post_init__(self) -> None:
         if self.functions is None:
