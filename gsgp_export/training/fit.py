@@ -19,7 +19,8 @@ from gsgp_export.engine.problem import (
     features_of,
 )
 from gsgp_export.engine.threads import one_blas_thread
-from gsgp_export.model import Model
+from gsgp_export.expr.evaluate import evaluate
+from gsgp_export.expr.graph import Graph
 from gsgp_export.record import Record, Training
 from gsgp_export.training.formulas import curve_by_size, rebuilt_formulas
 from gsgp_export.training.output import Output
@@ -66,7 +67,7 @@ def fit(
     if output.floor_is_implied and graph.nodes[graph.output].op == "max":
         limits = msgspec.structs.replace(limits, low=output.low)
     record = Record(schema, formulas, default, recipe.policy, limits, training)
-    wild = _unexplained(record, data, wild)
+    wild = _unexplained(graph, data, wild)
     return Fit(record, outcome, wild + 1 if data.lines is None else data.lines[wild])
 
 
@@ -92,14 +93,12 @@ def rows_digest(data: Dataset) -> str:
     return digest.hexdigest()[:16]
 
 
-def _unexplained(record: Record, data: Dataset, wild: Ints) -> Ints:
+def _unexplained(graph: Graph, data: Dataset, wild: Ints) -> Ints:
     """A row that the formula predicts without having seen it, as beside a pole, was not wild."""
-    actual, typical = data.y[wild], np.median(data.y)
-    is_far = np.abs(actual - typical) > (record.schema.target_spread or 0)
-    if not is_far.any():
+    if not len(wild):
         return wild
-    misses = np.abs(Model(record).compute(data.X[wild]) - actual)
-    return wild[~(is_far & (misses < 0.01 * np.abs(actual - typical)))]
+    misses = np.abs(evaluate(graph, data.X[wild]) - data.y[wild])
+    return wild[~(misses < 0.001 * np.abs(data.y[wild] - np.median(data.y)))]
 
 
 def _problem(

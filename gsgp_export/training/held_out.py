@@ -18,6 +18,7 @@ from gsgp_export.scores import Scores, score
 
 # The model file keeps this many evenly spaced errors, however many rows were held out.
 _MOST_ERRORS = 999
+_GAIN_LIMITS = 0.6, 1.15
 
 
 class Comparison(NamedTuple):
@@ -44,10 +45,22 @@ def assess(record: Record, fitted: Dataset, held: Dataset) -> tuple[Comparison, 
     return Comparison(*scores), predicted
 
 
-def calibration_errors(actual: Floats, predicted: Floats, relative: bool) -> tuple[float, ...]:
+def refit_gain(scored: Record, refitted: Record) -> float:
+    """The refit's error as a share of the scored fit's, going by their validation errors.
+
+    On a small, clean table the held-out rows teach the refit much, and unscaled intervals
+    would be far too wide.
+    """
+    before, after = (r.formulas[r.default].validation_rmse for r in (scored, refitted))
+    return float(np.clip(after / before, *_GAIN_LIMITS)) if before and after else 1.0
+
+
+def calibration_errors(
+    actual: Floats, predicted: Floats, relative: bool, scale: float = 1.0
+) -> tuple[float, ...]:
     if relative:
         actual, predicted = np.log(actual), np.log(np.maximum(predicted, np.finfo(float).tiny))
-    errors = np.sort(np.abs(actual - predicted))
+    errors = scale * np.sort(np.abs(actual - predicted))
     if len(errors) > _MOST_ERRORS:
         ranks = np.arange(1, _MOST_ERRORS + 1) * (len(errors) + 1) / (_MOST_ERRORS + 1)
         errors = errors[np.ceil(ranks).astype(int) - 1]

@@ -17,7 +17,13 @@ from gsgp_export.model import Model
 from gsgp_export.options import Spec, checked
 from gsgp_export.scores import rmse
 from gsgp_export.training.fit import Fit, fit, rows_digest
-from gsgp_export.training.held_out import Comparison, assess, calibration_errors, with_scores
+from gsgp_export.training.held_out import (
+    Comparison,
+    assess,
+    calibration_errors,
+    refit_gain,
+    with_scores,
+)
 from gsgp_export.training.output import check_positive
 from gsgp_export.training.recipe import Recipe
 from gsgp_export.training.resume import checkpoint_for
@@ -85,7 +91,8 @@ class Trainer:
                 final = first if self.interrupted else second
             notices += _on_distrusted(held, predicted, final.distrusted) if test is None else []
             relative = self.recipe.log_target
-            errors = calibration_errors(held.y, predicted, relative)
+            scale = refit_gain(first.record, final.record)
+            errors = calibration_errors(held.y, predicted, relative, scale)
             record = with_scores(
                 final.record, comparison.formula, errors, relative, final is not first
             )

@@ -26,7 +26,7 @@ def test_a_target_near_zero_is_not_predicted_negative_unless_asked():
 @pytest.mark.parametrize("budget", [None, 3])
 def test_an_exact_law_keeps_its_sign_outside_the_range(budget):
     X, _ = noisy_surface()
-    model = quick(max_nodes=budget).fit(X, X[:, 0] * X[:, 1]).model_
+    model = quick(max_nodes=budget, effort=1).fit(X, X[:, 0] * X[:, 1]).model_
     np.testing.assert_allclose(model.predict(FAR), FAR[:, 0] * FAR[:, 1], atol=1e-9)
 
 
