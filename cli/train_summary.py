@@ -10,6 +10,8 @@ from gsgp_export.symbolic.display import tradeoff_table
 from gsgp_export.training.train import Trained
 
 _LABELS = ("formula", "linear fit", "mean")
+# --json lists them all.
+_MOST_LINES = 50
 
 
 def notify(*sentences: str) -> None:
@@ -20,9 +22,10 @@ def notify(*sentences: str) -> None:
 def notices(trained: Trained, interrupted: bool) -> list[str]:
     found, record = list(trained.notices), trained.model.record
     if len(trained.distrusted):
+        lines = line_list(trained.distrusted.tolist(), _MOST_LINES)
         found.append(
             f"Distrusted and left out {counted(len(trained.distrusted), 'row')} with a wild value "
-            f"({line_list(trained.distrusted.tolist())}). --loss squared keeps every row."
+            f"({lines}). --loss squared keeps every row."
         )
     if record.training and record.limits.low == 0 and not record.training.settings["bounds"]:
         found.append("The target is never negative, so nor are predictions. --bounds : lifts that.")

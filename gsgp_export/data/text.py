@@ -48,8 +48,8 @@ def listing(names: Sequence[str], most: int = 8, show: Callable[[str], str] = qu
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def line_list(lines: Sequence[int]) -> str:
-    shown = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
+def line_list(lines: Sequence[int], most: int = 5) -> str:
+    shown = ", ".join(map(str, lines[:most])) + ", ..." * (len(lines) > most)
     return f"line{'s' * (len(lines) > 1)} {shown}"
 
 
