@@ -19,11 +19,11 @@ def operon_texts(X, y, seconds, seed):
     from pyoperon.sklearn import SymbolicRegressor
 
     search = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,pow,square,sqrt,exp,log,sin,cos,tanh,constant,variable",
+        allowed_symbols="add,sub,mul,div,square,sqrt,exp,log,sin,cos,constant,variable",
         objectives=["r2", "length"],
-        optimizer_iterations=10,
-        max_length=25,
-        population_size=500,
+        optimizer_iterations=5,
+        max_length=20,
+        population_size=200,
         generations=10**6,
         max_evaluations=10**9,
         max_time=math.ceil(seconds),

@@ -44,7 +44,7 @@ class Evidence:
         else:
             return PROBE_WORK if self._power_law_error < min(0.3, 1.2 * self.error) else 0.0
         # Far behind, and no sign that the table is free of noise.
-        if law_error > 2 * self.error and self.typical_error > 0.01:
+        if law_error > 2 * self.error and self.typical_error > 0.03:
             share = min(share, 0.35)
         return max(PROBE_WORK, share * FULL_WORK)
 
