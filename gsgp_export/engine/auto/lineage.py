@@ -50,7 +50,7 @@ class Generation(NamedTuple):
     train_loss: float
     # The individual's predictions for each batch that it was shown.
     predictions: list[Floats]
-    # Its mutated trees, which the next generation tunes, and all trees removed so far.
+    # Its mutated trees, which the next generation tunes, and the trees removed lately.
     heir: Forest
     removed: tuple[Forest, ...]
 
@@ -78,7 +78,9 @@ def advance(
         if time.time() >= rules.schedule.deadline:
             return Generation(individual, loss, predictions, tuned.forest, removed)
         heir, lost = _mutated(tuned, batch, rules, seed)
-    return Generation(individual, loss, predictions, heir, (*removed, lost))
+    return Generation(
+        individual, loss, predictions, heir, _latest((*removed, lost), rules.room.trees)
+    )
 
 
 def finish(individual: Individual, sample: Batch, everything: Batch, rules: Rules) -> Individual:
@@ -93,6 +95,12 @@ def finish(individual: Individual, sample: Batch, everything: Batch, rules: Rule
         forest, lost = split(tuned.forest, kept)
         steps = _steps_from_blocks(forest, sample, everything, rules)
     return Individual(forest, steps, (*individual.removed, lost))
+
+
+def _latest(removed: tuple[Forest, ...], trees: int) -> tuple[Forest, ...]:
+    """Forget the oldest removals, so that a long run's file does not outgrow its model."""
+    since = np.cumsum([len(lost) for lost in reversed(removed)])[::-1]
+    return tuple(lost for lost, count in zip(removed, since, strict=True) if count <= trees)
 
 
 def _tuned_within_room(

@@ -27,13 +27,13 @@ _AMPLE_NODES = 4000
 def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan, int, int]:
     """The plan, the number of lineages, and how many of them the final crossover joins."""
     effort, rows = settings.effort, len(problem.target)
-    lineages = joined = max(FOLDS, 2 * round(FOLDS * effort ** (1 / 3) / 2))
+    lineages = joined = max(FOLDS, 2 * round(FOLDS * effort**0.25 / 2))
     nodes = math.inf
     if settings.max_nodes:
         joined = min(lineages, max(1, settings.max_nodes // _AMPLE_NODES))
         nodes = settings.max_nodes // joined
     sizes = _signal_sizes(problem, scaling)
-    room = Room(round(_TREES * max(1, effort) ** 0.3), sizes, nodes)
+    room = Room(round(_TREES * max(1, effort) ** 0.25), sizes, nodes)
     features = [signal.feature for signal in scaling.signals]
     directions = None if problem.directions is None else problem.directions[features]
     rules = Rules(
@@ -42,7 +42,7 @@ def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan,
         room,
         np.array([signal.gated for signal in scaling.signals]),
     )
-    generations = max(2, round(_GENERATIONS * effort ** (0.4 if effort > 1 else 0.6)))
+    generations = max(2, round(_GENERATIONS * effort ** (0.45 if effort > 1 else 0.6)))
     return Plan(generations, min(4000 + rows // 10, 30_000), rules), lineages, joined
 
 
