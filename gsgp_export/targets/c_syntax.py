@@ -45,7 +45,8 @@ static inline double quick_rise(double u, int lanes)
     if (lanes > 1) {
         /* With k the cube root of 1/2, Newton's step needs no halving: these are k and 1.5 / k. */
         const float square = fmaf((float)u, (float)u, 1.0f);
-        const double inverse = (double)(sqrtf(square) * (0.79370053f / square)), ratio = u * inverse;
+        const double inverse = (double)(sqrtf(square) * (0.79370053f / square));
+        const double ratio = u * inverse;
         return fma(ratio, fma(-ratio, ratio, fma(-inverse, inverse, 1.8898815748423097)), 1.0);
     }
 #endif
