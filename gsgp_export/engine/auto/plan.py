@@ -18,7 +18,7 @@ from gsgp_export.expr.size import node_sizes
 
 FOLDS = 6
 _GENERATIONS = 20
-_TREES = 90
+_TREES = 80
 _MOVES = 8
 # Under a node budget, a lineage of this size gains more from a partner than from growing.
 _AMPLE_NODES = 4000
