@@ -30,7 +30,7 @@ MODELS = {
     "air": ("air", {}),
     "small": ("air", {"max_nodes": 40}),
     "tower": ("tower", {}),
-    "ld50": ("ld50", {}),
+    "ld50": ("ld50", {"method": "gsgp"}),
     "hyb": ("air", {"method": "hyb"}),
 }
 LAMBDIFIED = ("air", "small", "hyb")
