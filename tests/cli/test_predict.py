@@ -103,5 +103,5 @@ def test_a_table_without_rows(run):
 def test_reading_options_reach_the_reader(run):
     Path("new.csv").write_bytes("3\nload~wood\n1.000~ель\n".encode("cp1251"))
     options = ("--separator", "~", "--decimal", "comma", "--encoding", "cp1251", "--header-line", 2)
-    assert run(*options, "--keep", "wood").stdout == "wood,prediction\nель,2002.5\n"
+    assert run(*options, "--keep", "wood").stdout.splitlines() == ["wood,prediction", "ель,2002.5"]
     assert "expected point or comma" in run("--decimal", "dot").stderr
