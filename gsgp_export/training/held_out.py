@@ -18,7 +18,9 @@ from gsgp_export.scores import Scores, score
 
 # The model file keeps this many evenly spaced errors, however many rows were held out.
 _MOST_ERRORS = 999
-_GAIN_LIMITS = 0.6, 1.15
+# A refit's error is taken to be at least the first of these shares, and one above the second is
+# put down to chance.
+_LEAST_SHARE, _CLEAR_SHARE = 0.6, 0.85
 
 
 class Comparison(NamedTuple):
@@ -52,7 +54,8 @@ def refit_gain(scored: Record, refitted: Record) -> float:
     would be far too wide.
     """
     before, after = (r.formulas[r.default].validation_rmse for r in (scored, refitted))
-    return float(np.clip(after / before, *_GAIN_LIMITS)) if before and after else 1.0
+    share = after / before if before and after else 1.0
+    return max(share, _LEAST_SHARE) if share < _CLEAR_SHARE else 1.0
 
 
 def calibration_errors(
