@@ -19,6 +19,14 @@ from benchmarks.problems import friedman
 from gsgp_export import GSGPRegressor
 from gsgp_export.scores import rmse
 
+# A child starts with its parent's peak memory, so commands are started by a small parent.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def _measure(data, peer, options):
     X, y, X_test, truth = (
@@ -60,21 +68,25 @@ def sizes():
 
 def cores():
     rows = []
-    for data, label in [("air", "air"), ("tower", "tower"), ((100_000, 20), "100,000 by 20")]:
+    for data, label in [
+        ("tower", "tower"),
+        ((20_000, 20), "20,000 by 20"),
+        ((100_000, 20), "100,000 by 20"),
+    ]:
         one, two = (measure(data, n_jobs=jobs)[0] for jobs in (1, 2))
         rows.append([label, one, two, one / two])
     print_table(["Data", "One core, s", "Two cores, s", "Speed-up"], rows)
 
 
 def budgets():
-    runs = [("tower", {"effort": effort}) for effort in (0.1, 1, 5)]
+    runs = [(data, {"effort": effort}) for data in ("air", "tower") for effort in (0.1, 1, 5)]
     runs += [("tower", {"effort": 100, "max_time": limit}) for limit in (1, 10)]
     runs += [((1_000_000, 20), {"max_time": 10})]
     rows = []
     for data, options in runs:
         seconds, _, error = measure(data, n_jobs=2, **options)
         label = ", ".join(f"{name}={value}" for name, value in options.items())
-        rows.append([data if data == "tower" else "1,000,000 by 20", label, seconds, error])
+        rows.append([data if isinstance(data, str) else "1,000,000 by 20", label, seconds, error])
     print_table(["Data", "Options", "Seconds", "RMSE"], rows)
 
 
@@ -85,12 +97,9 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
         for line in [*lines, "predict best.onnx --data air.csv"]:
             words = [os.path.abspath(data) if word == "air.csv" else word for word in line.split()]
-            start, hidden = time.perf_counter(), subprocess.DEVNULL
-            process = subprocess.Popen([tool, *words], cwd=folder, stdout=hidden, stderr=hidden)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            if process.returncode:
-                sys.exit(f"{line} failed")
-            rows.append([f"`{line}`", time.perf_counter() - start, usage.ru_maxrss // 1000])
+            launcher = [sys.executable, "-c", _LAUNCHER, tool, *words]
+            seconds, kilobytes = subprocess.check_output(launcher, cwd=folder).split()
+            rows.append([f"`{line}`", float(seconds), int(kilobytes) // 1000])
     print_table(["Command", "Seconds", "Peak MB"], rows)
 
 

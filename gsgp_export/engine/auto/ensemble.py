@@ -1,12 +1,9 @@
 """The large model: lineages and a linear model, joined by geometric crossover."""
 
 import math
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
-from joblib import Parallel
-from joblib.parallel import get_active_backend
 
 from gsgp_export.arrays import Floats, Ints
 from gsgp_export.engine.auto.checkpoint import read_checkpoint, write_checkpoint
@@ -17,12 +14,11 @@ from gsgp_export.engine.auto.population import Population
 from gsgp_export.engine.auto.recording import Scribe
 from gsgp_export.engine.auto.scaling import Batch, Scaling, choose_scaling, scaled_batch
 from gsgp_export.engine.auto.settings import Auto
+from gsgp_export.engine.auto.workers import workers
 from gsgp_export.engine.folds import validation_folds
 from gsgp_export.engine.history import Recorder
 from gsgp_export.engine.problem import Control, CurvePoint, Problem
 
-# Threads pay only from this many rows.
-_THREADED_ROWS = 600
 _LOGGED_ROWS = 5000
 
 
@@ -57,8 +53,8 @@ def grow_ensemble(
     if not folds:
         return None
     rows = scaled_batch(problem, scaling)
-    with _workers(control, len(problem.target)) as parallel:
-        population = Population(rows, folds, plan, control, parallel, _logged(problem, scaling))
+    with workers(control.n_jobs, len(problem.target)) as run:
+        population = Population(rows, folds, plan, control, run, _logged(problem, scaling))
         population.noise = old.noise if old else 1.0
         start = old.forests() if old else [founder(rows)] * len(folds)
         stage = population.evolve(start, old.generation if old else 0, deadline)
@@ -80,15 +76,6 @@ def _folds(problem: Problem, count: int, seed: int) -> list[tuple[Ints, Ints]]:
             return []
         folds += dealt
     return folds[:count]
-
-
-def _workers(control: Control, rows: int) -> Parallel | nullcontext[None]:
-    """Threads, since numpy releases the interpreter, unless the user has chosen a backend."""
-    backend, default_jobs = get_active_backend(prefer="threads")
-    is_local = getattr(backend, "supports_sharedmem", False)
-    if is_local and (rows < _THREADED_ROWS or (control.n_jobs or default_jobs or 1) == 1):
-        return nullcontext()
-    return Parallel(control.n_jobs, prefer="threads", batch_size=1, pre_dispatch="all")
 
 
 def _logged(problem: Problem, scaling: Scaling) -> Batch | None:

@@ -20,6 +20,8 @@ FOLDS = 6
 _GENERATIONS = 20
 _TREES = 80
 _MOVES = 8
+# More would take a wide table's model past the size limit of a model file.
+_MOST_LINEAGES = 18
 # Under a node budget, a lineage of this size gains more from a partner than from growing.
 _AMPLE_NODES = 4000
 
@@ -27,7 +29,7 @@ _AMPLE_NODES = 4000
 def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan, int, int]:
     """The plan, the number of lineages, and how many of them the final crossover joins."""
     effort, rows = settings.effort, len(problem.target)
-    lineages = joined = max(FOLDS, 2 * round(FOLDS * effort**0.25 / 2))
+    lineages = joined = int(np.clip(2 * round(FOLDS * effort**0.45 / 2), FOLDS, _MOST_LINEAGES))
     nodes = math.inf
     if settings.max_nodes:
         joined = min(lineages, max(1, settings.max_nodes // _AMPLE_NODES))
@@ -42,7 +44,7 @@ def make_plan(problem: Problem, scaling: Scaling, settings: Auto) -> tuple[Plan,
         room,
         np.array([signal.gated for signal in scaling.signals]),
     )
-    generations = max(2, round(_GENERATIONS * effort ** (0.45 if effort > 1 else 0.6)))
+    generations = max(2, round(_GENERATIONS * effort ** (0.35 if effort > 1 else 0.6)))
     return Plan(generations, min(4000 + rows // 10, 30_000), rules), lineages, joined
 
 

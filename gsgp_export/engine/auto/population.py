@@ -5,17 +5,17 @@ lineage the noise level that sets its penalties.
 """
 
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from gsgp_export.arrays import Floats, Ints
 from gsgp_export.engine.auto.forest import Forest
 from gsgp_export.engine.auto.lineage import Generation, Individual, Rules, advance, finish
 from gsgp_export.engine.auto.scaling import Batch
+from gsgp_export.engine.auto.workers import Runner
 from gsgp_export.engine.problem import Control
 
 # An average of lineages goes on gaining a little after each of them has begun to overfit.
@@ -57,7 +57,7 @@ class Population:
     folds: list[tuple[Ints, Ints]]
     plan: Plan
     control: Control
-    parallel: Parallel | None
+    run: Runner
     logged: Batch | None = None
 
     def __post_init__(self) -> None:
@@ -76,16 +76,19 @@ class Population:
             # Finishing costs about as much as a generation, and must be left its time.
             if done and (self.control.expired() or began + 2.2 * pace > deadline):
                 break
-            results = self._run(
-                delayed(advance)(
-                    heirs[k],
-                    removed[k],
-                    self.rows.take(self._thinned(fit, self.plan.sample_rows)),
-                    [self._checks[k], *([self.logged] if self.logged else [])],
-                    self._rules(deadline),
-                    (self.control.seed, k, number),
-                )
-                for k, (fit, _) in enumerate(self.folds)
+            results = self.run(
+                [
+                    partial(
+                        advance,
+                        heirs[k],
+                        removed[k],
+                        self.rows.take(self._thinned(fit, self.plan.sample_rows)),
+                        [self._checks[k], *([self.logged] if self.logged else [])],
+                        self._rules(deadline),
+                        (self.control.seed, k, number),
+                    )
+                    for k, (fit, _) in enumerate(self.folds)
+                ]
             )
             heirs, removed = [r.heir for r in results], [r.removed for r in results]
             self.stages.append(self._pooled(number, results))
@@ -109,9 +112,11 @@ class Population:
             else self.rows
             for _ in members
         )
-        return self._run(
-            delayed(finish)(member, sample, self.rows, rules)
-            for member, sample in zip(members, samples, strict=True)
+        return self.run(
+            [
+                partial(finish, member, sample, self.rows, rules)
+                for member, sample in zip(members, samples, strict=True)
+            ]
         )
 
     def losses(self) -> Floats:
@@ -169,9 +174,3 @@ class Population:
 
     def _thinned(self, rows: Ints, most: int) -> Ints:
         return rows if len(rows) <= most else np.sort(self._rng.choice(rows, most, replace=False))
-
-    def _run(self, calls: Iterable[Any]) -> list[Any]:
-        if self.parallel is None:
-            return [function(*args) for function, args, _ in calls]
-        # Drawn here, in order, so that the samples do not depend on the workers.
-        return self.parallel(list(calls))

@@ -47,8 +47,6 @@ class Found(NamedTuple):
     exact: bool
     has_pole: bool
     outputs: Floats
-    # It is exact, or leaves only a little noise; so it should be shown as it is.
-    is_law: bool = False
 
 
 def search_compact(
@@ -63,8 +61,7 @@ def search_compact(
             if not front or (rmse < front[-1].validation_rmse and not front[-1].exact):
                 individual = search.grammar(entry.is_law).record(entry.form, recorder)
                 pole = search.has_pole(entry.form)
-                is_law = exact or entry.is_law
-                front.append(Found(individual, entry.size, rmse, exact, pole, outputs, is_law))
+                front.append(Found(individual, entry.size, rmse, exact, pole, outputs))
         return front
 
 

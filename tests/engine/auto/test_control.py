@@ -24,7 +24,8 @@ def serial():
     return quick().fit(X, y).model_
 
 
-def test_one_seed_gives_one_model_for_any_jobs(serial):
+def test_one_seed_gives_one_model_for_any_jobs(serial, monkeypatch):
+    monkeypatch.setattr("gsgp_export.engine.auto.workers._THREADED_ROWS", 0)
     assert quick(n_jobs=2).fit(X, y).model_.card.checksum == serial.card.checksum
     with joblib.parallel_config(backend="loky", n_jobs=2):
         assert quick().fit(X, y).model_.card.checksum == serial.card.checksum
