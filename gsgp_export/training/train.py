@@ -27,7 +27,7 @@ from gsgp_export.training.held_out import (
 from gsgp_export.training.output import check_positive
 from gsgp_export.training.recipe import Recipe
 from gsgp_export.training.resume import checkpoint_for
-from gsgp_export.training.units import row_units
+from gsgp_export.training.units import count_repeated, row_units
 
 _FEWEST_TO_SPLIT = 10
 # The scored fit's share of the time and of the progress bar, when a refit follows.
@@ -81,6 +81,11 @@ class Trainer:
                 "Give separate test data for a score."
             )
             fitted, held = data, None
+        if test and (repeated := count_repeated(test, data)):
+            notices.append(
+                f"The test data shares {counted(repeated, 'row')} with the training data, "
+                "which makes its error look too low. Remove them from one of the two."
+            )
         refits = self.refit and fitted is not data
         first = self._fit(fitted, held, checkpoint, 0.0, _FIRST_SHARE if refits else 1.0)
         final, record, comparison = first, first.record, None

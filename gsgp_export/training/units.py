@@ -48,6 +48,12 @@ def without_copies(data: Dataset) -> Distinct:
     return Distinct(data, positions)
 
 
+def count_repeated(test: Dataset, data: Dataset) -> int:
+    """How many of the test rows are copies of rows in `data`."""
+    both = Dataset(data.schema, np.vstack([data.X, test.X]), np.concatenate([data.y, test.y]))
+    return int((_originals(both)[len(data) :] < len(data)).sum())
+
+
 def _originals(data: Dataset) -> Ints:
     """For each row, the first row that equals it."""
     originals = np.arange(len(data))

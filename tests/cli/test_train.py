@@ -77,6 +77,11 @@ def test_a_failure_is_one_message_and_changes_no_file(train, tmp_path, args, mes
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_test_data_that_repeats_training_rows_is_pointed_out(train, tmp_path):
+    write_csv(tmp_path / "test.csv", X[:20], y[:20] + (np.arange(20) >= 7))
+    assert "shares 7 rows" in train("--test-data", "test.csv").stderr
+
+
 def test_a_foreign_best_pkl_is_left_alone(train):
     Path("best.pkl").write_text("mine")
     assert "not made by gsgp-export" in train().stderr

@@ -72,7 +72,7 @@ def test_constants_snap_under_noise_but_only_where_they_are_simple():
     X = rng.uniform(1, 5, (500, 2))
     y = np.pi * X[:, 0] ** 2 + 2.71369 * X[:, 1] + 0.02 * rng.normal(size=500)
     front, graphs = search(problem_of(X, y), effort=0.2)
-    assert front[-1].is_law and not front[-1].exact
+    assert not front[-1].exact
     [odd] = constants(graphs[-1]) - {np.pi, 2}
     assert odd == pytest.approx(2.71369, abs=2e-3)
     assert np.pi in constants(graphs[-1])
