@@ -98,7 +98,8 @@ def commands():
         for line in [*lines, "predict best.onnx --data air.csv"]:
             words = [os.path.abspath(data) if word == "air.csv" else word for word in line.split()]
             launcher = [sys.executable, "-c", _LAUNCHER, tool, *words]
-            seconds, kilobytes = subprocess.check_output(launcher, cwd=folder).split()
+            runs = [subprocess.check_output(launcher, cwd=folder).split() for _ in range(3)]
+            seconds, kilobytes = np.median(np.array(runs, float), axis=0)
             rows.append([f"`{line}`", float(seconds), int(kilobytes) // 1000])
     print_table(["Command", "Seconds", "Peak MB"], rows)
 
