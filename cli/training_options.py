@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
+from gsgp_export.cli.table_options import Command
 from gsgp_export.options import SPECS, Options, Spec
-
-Command = Callable[..., Any]
 
 _FORMS: dict[Any, dict[str, Any]] = {
     int: {"type": int, "metavar": "N"},

@@ -1,7 +1,7 @@
 """The training options, stated once for the estimator and the command line."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -153,3 +153,10 @@ def _range(name: str, value: Any) -> tuple[float | None, float | None]:
             f"got {value!r}."
         )
     return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
+
+
+def check_functions(given: Sequence[str], known: Collection[str], method: str) -> None:
+    unknown = [name for name in given if name not in known]
+    if unknown or not given:
+        cause = f"{unknown[0]!r} is not a function" if unknown else "No function is given"
+        raise GSGPError(f"{cause} for {method}. Choose from {', '.join(known)}.")

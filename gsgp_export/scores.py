@@ -20,6 +20,11 @@ def rmse(errors: Floats, weights: Floats | None = None) -> float:
     return float(np.sqrt(np.average(np.square(errors), weights=weights)))
 
 
+def typical_error(errors: Floats) -> float:
+    """The standard deviation of normal errors with the same median size."""
+    return 1.48 * float(np.median(np.abs(errors)))
+
+
 def score(actual: Floats, predicted: Floats, weights: Floats | None = None) -> Scores:
     errors = np.abs(predicted - actual)
     error = rmse(errors, weights)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gsgp_export.arrays import evenly
 from gsgp_export.data.dataset import Dataset
 from gsgp_export.data.schema import Schema
 from gsgp_export.engine.problem import CurvePoint, Outcome
@@ -49,7 +50,7 @@ def curve_by_size(
     def error(formula: Formula, rows: Dataset | None) -> float | None:
         if rows is None:
             return None
-        rows = rows.take(np.arange(0, len(rows), -(-len(rows) // _CURVE_ROWS)))
+        rows = rows.take(np.arange(len(rows))[evenly(len(rows), _CURVE_ROWS)])
         with np.errstate(all="ignore"):
             predicted = output.target(Model(Record(schema, (formula,))).compute(rows.X))
             value = rmse(predicted - output.target(rows.y), rows.weights)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsgp_export.arrays import Floats, Ints
+from gsgp_export.arrays import Floats, Ints, evenly
 from gsgp_export.engine.auto.checkpoint import read_checkpoint, write_checkpoint
 from gsgp_export.engine.auto.judging import Entry, Judge
 from gsgp_export.engine.auto.lineage import founder
@@ -81,7 +81,7 @@ def _folds(problem: Problem, count: int, seed: int) -> list[tuple[Ints, Ints]]:
 def _logged(problem: Problem, scaling: Scaling) -> Batch | None:
     if problem.test_values is None or problem.test_target is None:
         return None
-    rows = slice(None, None, -(-len(problem.test_target) // _LOGGED_ROWS))
+    rows = evenly(len(problem.test_target), _LOGGED_ROWS)
     target = scaling.target(problem.test_target[rows])
     return Batch(scaling.values(problem.test_values[:, rows]), target, np.ones_like(target))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsgp_export.arrays import Floats
+from gsgp_export.arrays import Floats, evenly
 from gsgp_export.engine.auto.forest import Forest
 from gsgp_export.engine.auto.lineage import Individual
 from gsgp_export.engine.auto.population import Population, Stage
@@ -99,7 +99,7 @@ class Judge:
         values, target = population.rows.values[signals], population.rows.target
         predictions = []
         for (fit, _), check in zip(population.folds, population.checked, strict=True):
-            fit = fit[:: -(-len(fit) // _RIDGE_ROWS)]
+            fit = fit[evenly(len(fit), _RIDGE_ROWS)]
             line = fit_ridge(values[:, fit], target[fit], weights[fit])
             predictions.append(line.predict(values[:, check]))
         line = fit_ridge(values, target, weights)
@@ -122,7 +122,7 @@ class Judge:
         if self._problem.order is not None or len(members) < 3:
             return 0.0
         sample = np.unique(self._checked)
-        sample = sample[:: -(-len(sample) // _DISAGREEMENT_ROWS)]
+        sample = sample[evenly(len(sample), _DISAGREEMENT_ROWS)]
         batch = population.rows.take(sample)
         predictions = np.array([member.predict(batch) for member in members], np.float64)
         seen = np.array([~np.isin(sample, check) for _, check in population.folds])

@@ -10,6 +10,7 @@ from gsgp_export.arrays import Bools, Floats, Ints
 from gsgp_export.engine.auto.pilot import pilot_fit, robust_spread
 from gsgp_export.engine.problem import Problem
 from gsgp_export.engine.ridge import fit_standardised
+from gsgp_export.scores import typical_error
 
 _FEWEST_ROWS = 15
 # More than this share of the rows is not a few.
@@ -126,7 +127,7 @@ def _follow_a_line(problem: Problem, trusted: Ints, suspects: Bools, errors: Flo
 
 def _local_spread(errors: Floats, predicted: Floats) -> Floats:
     """The typical error among rows with like predictions, and at least that among all."""
-    spread = np.full(len(errors), 1.48 * np.median(np.abs(errors)))
+    spread = np.full(len(errors), typical_error(errors))
     for rows in np.array_split(np.argsort(predicted), np.clip(len(errors) // 30, 1, 20)):
-        spread[rows] = max(spread[rows[0]], 1.48 * np.median(np.abs(errors[rows])))
+        spread[rows] = max(spread[rows[0]], typical_error(errors[rows]))
     return spread

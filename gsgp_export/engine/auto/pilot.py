@@ -12,6 +12,7 @@ from gsgp_export.engine.auto.settings import Auto
 from gsgp_export.engine.auto.steps import Prior
 from gsgp_export.engine.auto.tuning import Schedule
 from gsgp_export.engine.problem import Problem
+from gsgp_export.scores import typical_error
 
 _ROWS, _GENERATIONS, _MOVES, _TREES = 1000, 5, 4, 40
 _PLACES = 8
@@ -20,7 +21,7 @@ _BLOCK = 1 << 12
 
 def robust_spread(y: Floats) -> float:
     """The standard deviation of normal values with the same median deviation."""
-    return 1.48 * float(np.median(np.abs(y - np.median(y))))
+    return typical_error(y - np.median(y))
 
 
 def pilot_fit(problem: Problem, shuffled: Ints, seed: int) -> tuple[Floats, Floats]:
@@ -40,7 +41,7 @@ def pilot_fit(problem: Problem, shuffled: Ints, seed: int) -> tuple[Floats, Floa
     forest, predicted = founder(batch), np.zeros_like(batch.target)
     for generation in range(_GENERATIONS + 1):
         errors = batch.target - predicted
-        typical = max(1.48 * float(np.median(np.abs(errors))), 0.05)
+        typical = max(typical_error(errors), 0.05)
         tamed = batch._replace(target=predicted + errors.clip(-3 * typical, 3 * typical))
         rules = rules._replace(prior=rules.prior._replace(noise=min(1.0, typical**2)))
         result = advance(forest, (), tamed, [batch], rules, (seed, generation))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from gsgp_export.arrays import Floats, Ints
+from gsgp_export.arrays import Floats, Ints, evenly
 from gsgp_export.engine.problem import Feature, Problem
 from gsgp_export.expr.graph import Builder
 
@@ -88,7 +88,7 @@ def choose_scaling(problem: Problem) -> Scaling:
     low, high = problem.values.min(axis=1), problem.values.max(axis=1)
     varying = np.flatnonzero(high > low)
     is_wide = len(varying) > _WIDE
-    rows = slice(None, None, -(-len(problem.target) // _SAMPLE))
+    rows = evenly(len(problem.target), _SAMPLE)
     raw, y, weights = problem.values[varying, rows], problem.target[rows], problem.weights[rows]
     low, high = low[varying], high[varying]
     plain = _Shape.of(raw, y, weights, high - low)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from gsgp_export.engine.compact import FUNCTIONS
 from gsgp_export.errors import GSGPError
+from gsgp_export.options import check_functions
 
 # Up to this budget the search for small formulas does better than gates.
 SMALL_BUDGET = 400
@@ -30,10 +31,7 @@ class Auto:
     def __post_init__(self) -> None:
         if self.functions is None:
             return
-        unknown = [name for name in self.functions if name not in FUNCTIONS]
-        if unknown or not self.functions:
-            cause = f"{unknown[0]!r} is not a function" if unknown else "No function is given"
-            raise GSGPError(f"{cause} for auto. Choose from {', '.join(FUNCTIONS)}.")
+        check_functions(self.functions, FUNCTIONS, "auto")
         if self.increasing or self.decreasing:
             raise GSGPError(
                 "Increasing and decreasing inputs are kept by building the formula from gates, "

@@ -7,6 +7,7 @@ import numpy as np
 
 from gsgp_export.arrays import Floats
 from gsgp_export.engine.compact.sample import Sample
+from gsgp_export.scores import typical_error
 
 FULL_WORK = 5.5
 # One short lineage, which finds products of powers and short sums.
@@ -69,4 +70,4 @@ class Evidence:
 def typical_size(residuals: Floats) -> float:
     """The spread of normal errors with the same median size. NaN stands for no residual."""
     known = residuals[np.isfinite(residuals)]
-    return 1.48 * float(np.median(np.abs(known))) if len(known) else np.inf
+    return typical_error(known) if len(known) else np.inf

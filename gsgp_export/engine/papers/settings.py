@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gsgp_export.errors import GSGPError
+from gsgp_export.options import check_functions
 
 # Each function's operator. All are defined everywhere, so new rows cannot leave their domain.
 FUNCTIONS = {
@@ -27,10 +28,7 @@ class Evolution:
     elitism: int = 1
 
     def __post_init__(self) -> None:
-        unknown = [name for name in self.functions if name not in FUNCTIONS]
-        if unknown or not self.functions:
-            cause = f"{unknown[0]!r} is not a function" if unknown else "No function is given"
-            raise GSGPError(f"{cause} for this method. Choose from {', '.join(FUNCTIONS)}.")
+        check_functions(self.functions, FUNCTIONS, "this method")
         if self.elitism >= self.population:
             raise GSGPError(
                 f"An elitism of {self.elitism} leaves no room for children in a population of "
