@@ -1,16 +1,18 @@
 """`auto`: grow the large model, then search for small formulas, on the same folds."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gsgp_export.engine.blend import blended
-from gsgp_export.engine.candidate import Outcome
+from gsgp_export.engine.candidate import Candidate, Outcome
 from gsgp_export.engine.folds import Folds, deal_folds
 from gsgp_export.engine.lab.longer import with_standard_curve
 from gsgp_export.engine.lab.search import search_few_rows
 from gsgp_export.engine.large.checkpoint import read_checkpoint
 from gsgp_export.engine.large.ensemble import Ensemble, grow_ensemble
 from gsgp_export.engine.problem import Control, Problem
+from gsgp_export.engine.reweighting.rounds import with_further_rounds
 from gsgp_export.engine.reweighting.tuning import on_deviance
 from gsgp_export.engine.settings import FEW_ROWS, FEW_ROWS_NODES, Auto
 from gsgp_export.engine.small.search import SmallSettings, search_small
@@ -45,7 +47,12 @@ def run_auto(problem: Problem, settings: Auto, control: Control) -> Outcome:
     # A working target's noise is far from normal, so it shows no law or standard curve.
     working = problem.around(sums)
     outcome = _with_small(large, working, folds, settings, control, recorder, seeks_laws=False)
-    return on_deviance(outcome, problem, sums, control)
+    outcome = on_deviance(outcome, problem, sums, control)
+
+    def search(working: Problem, recorder: Recorder) -> Sequence[Candidate]:
+        return _with_small(None, working, folds, settings, control, recorder, False).candidates
+
+    return with_further_rounds(outcome, problem, sums, folds, control, search)
 
 
 def _first_estimate(problem: Problem, folds: Folds, control: Control) -> Floats:

@@ -7,6 +7,7 @@ from sklearn import linear_model, metrics
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gsgp_export import GSGPClassifier, GSGPError, GSGPRegressor, load
+from gsgp_export.engine.reweighting.response import Response
 from gsgp_export.support.likelihoods import Bernoulli, Tweedie
 from gsgp_export.support.scores import likelihood_score
 
@@ -97,6 +98,51 @@ def test_every_formula_has_the_weighted_mean_of_the_target(loss):
     for row in model.formulas:
         predicted = np.average(model.pick(row.number).predict(X), weights=weights)
         assert predicted == pytest.approx(actual, rel=0.006)
+
+
+def skewed_counts(sums_of, seed):
+    """Counts whose means span decades, so that a few rows hold most of the total."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 4))
+    return X, rng.poisson(np.exp(sums_of(*X.T))).astype(float)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_log_linear_baseline_converges_on_means_that_span_decades(seed):
+    X, y = skewed_counts(lambda a, b, c, d: 1 + 3 * a + 2 * b - c, seed)
+    response = Response(Tweedie(1), y, np.ones(len(y)))
+    sums = response.line(X.T).predict(X.T)
+    assert np.exp(sums).sum() == pytest.approx(y.sum())
+    assert response.deviance(sums) < 1.01 * response.deviance(1 + X @ [3, 2, -1, 0])
+
+
+@pytest.mark.parametrize("max_nodes", [None, 30])
+@pytest.mark.parametrize(
+    "sums_of", [lambda a, b, c, d: 1 + a**2 + 2 * b, lambda a, b, c, d: 1 + 2 * a * b + c]
+)
+def test_curved_means_that_span_decades(sums_of, max_nodes):
+    X, y = skewed_counts(sums_of, seed=0)
+    fitted = GSGPRegressor(loss="poisson", max_nodes=max_nodes, **QUICK).fit(X, y)
+    assert fitted.predict(X).sum() == pytest.approx(y.sum(), rel=0.006)
+    new = np.random.default_rng(1).uniform(-2, 2, (500, 4))
+    assert np.abs(np.log(fitted.predict(new)) - sums_of(*new.T)).mean() < 0.1
+
+
+def test_the_smallest_budget_holds_logistic_regression_on_one_input():
+    rng = np.random.default_rng(0)
+    X = rng.normal(50, 10, (400, 3))
+    y = rng.logistic(size=400) < (X[:, 0] - 45) / 5
+    fitted = GSGPClassifier(max_nodes=12, **QUICK).fit(X, y)
+    peer = linear_model.LogisticRegression(C=np.inf, tol=1e-9).fit(X[:, :1], y)
+    np.testing.assert_allclose(fitted.predict_proba(X), peer.predict_proba(X[:, :1]), atol=0.02)
+
+
+def test_a_tight_budget_finds_a_weak_effect_beside_one_that_it_cannot_hold():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 4))
+    y = rng.logistic(size=1500) < 2 * X[:, 0] + 8 * X[:, 1] * X[:, 2] - 4
+    fitted = GSGPClassifier(max_nodes=12, random_state=0).fit(X, y)
+    assert metrics.roc_auc_score(y, fitted.predict_proba(X)[:, 1]) > 0.6
 
 
 @pytest.mark.parametrize(("loss", "power"), [("poisson", 1), ("tweedie", 1.5), ("gamma", 2)])

@@ -49,7 +49,7 @@ class ReweightedEvolution(Evolution):
         batch, response = self.rows.take(rows), self.response.take(rows)
         if isinstance(member, Individual):
             return self._working(batch, response, self._sums(member, batch))
-        working = self._working(batch, response, self.response.constant[rows])
+        working = self._working(batch, response, self.response.start[rows])
         for _ in range(_OPENING_STEPS):
             steps = tune(member, working, self.settings(np.inf).prior, Schedule(0)).solution.steps
             working = self._working(batch, response, self._sums(Individual(member, steps), batch))

@@ -20,9 +20,11 @@ from gsgp_export.support.likelihoods import Bernoulli, Likelihood
 # A row that is missed by far has almost no curvature, and Newton's method would overshoot on it. So
 # its weight is raised until its working target lies within this distance of its sum.
 _LONGEST_STEP = 4.0
-# Nor does a row weigh less than this share of the mean, or its sum could move at no cost.
+# Nor does a row's curvature count for less than this share of the mean, or its sum could move at no
+# cost. Where a few large counts make that mean, the floor would hold all other rows still. So it is
+# also at most this share of the mean deviance, which is the scale of the noise.
 _LEAST_WEIGHT = 0.05
-# Newton's method stops after this many steps, or at one that gains less than this share.
+# Newton's method stops after this many steps, or once they gain less than this share.
 _MOST_STEPS, _LEAST_GAIN = 25, 1e-5
 # Where the target has zeros, a mean this far below every other value is still plausible.
 _BELOW_POSITIVE = 0.01
@@ -65,6 +67,15 @@ class Response:
         return np.full(len(self.observed), self.likelihood.link(np.asarray(mean)))
 
     @cached_property
+    def start(self) -> Floats:
+        """Sums to take the first step from. The constant may lie many steps from most counts."""
+        positive = self.observed[self.observed > 0]
+        if isinstance(self.likelihood, Bernoulli) or not len(positive):
+            return self.constant
+        least = min(positive.min(), math.exp(self.constant[0]))
+        return self.likelihood.link(np.maximum(self.observed, least))
+
+    @cached_property
     def null_deviance(self) -> float:
         """The constant's mean deviance, or 1 if the target is constant."""
         return (self.deviance(self.constant) if np.ptp(self.observed) else 0.0) or 1.0
@@ -94,7 +105,8 @@ class Response:
     def working(self, sums: Floats) -> Working:
         """The least-squares problem whose solution is the next step from these sums."""
         slopes, curvatures = self.likelihood.derivatives(self.observed, sums)
-        least = _LEAST_WEIGHT * np.average(curvatures, weights=self.weights)
+        mean = float(np.average(curvatures, weights=self.weights))
+        least = _LEAST_WEIGHT * min(mean, self.deviance(sums) / self.scale or mean)
         curvatures = np.maximum(np.maximum(curvatures, least), np.abs(slopes) / _LONGEST_STEP)
         weights = self.weights * curvatures
         unit = self.scale * float(weights.sum() / self.weights.sum())
@@ -113,11 +125,16 @@ class Response:
 
     def line(self, values: Floats) -> Line:
         """The generalised linear model, with a ridge penalty. `values` is (features, rows)."""
-        best, sums = Line(np.zeros(len(values)), float(self.constant[0])), self.constant
+        best = Line(np.zeros(len(values)), float(self.constant[0]))
+        sums, least, has_gained = self.start, self.deviance(self.constant), True
         for _ in range(_MOST_STEPS):
             line = fit_standardised(values, *self.working(sums)[:2])
-            before, sums = self.deviance(sums), line.predict(values)
-            if not self.deviance(sums) < before * (1 - _LEAST_GAIN):
+            shift = self.best_shift(sums := line.predict(values))
+            deviance = self.deviance(sums := sums + shift)
+            # A step may overshoot, so it takes two without a gain to stop.
+            had_gained, has_gained = has_gained, deviance < least * (1 - _LEAST_GAIN)
+            if has_gained:
+                best, least = Line(line.slopes, line.offset + shift), deviance
+            elif not had_gained:
                 break
-            best = line
         return best

@@ -93,7 +93,7 @@ def _tuned(
     start = sums = _sums(problem, graph)
     if _is_large(candidate):
         shift = response.best_shift(sums)
-        step = recorder.mutation(candidate.individual, [(shift, recorder.builder.const(1))])
+        step = recorder.crossover([(1, candidate.individual), (1, recorder.regression([], shift))])
         return step, np.full(len(sums), shift)
     for _ in range(_MOST_STEPS):
         if control.expired() or not np.isfinite(sums).all():
@@ -109,7 +109,16 @@ def _tuned(
             break
     shift = response.best_shift(sums) if np.isfinite(sums).all() else 0.0
     shift *= _has_intercept(graph) or abs(shift) > _NEGLIGIBLE_SHIFT
-    return recorder.regression([(1.0, recorder.builder.inline(graph))], shift), sums + shift - start
+    return _shifted(graph, shift, recorder), sums + shift - start
+
+
+def _shifted(graph: Graph, shift: float, recorder: Recorder) -> int:
+    """The shift joins the formula's own intercept, since a second would count towards its size."""
+    root = recorder.builder.inline(graph)
+    op, args, values = recorder.builder.nodes[root]
+    if op not in ("const", "sum"):
+        return recorder.regression([(1.0, root)], shift)
+    return recorder.regression(zip(values[1:], args, strict=True), values[0] + shift)
 
 
 def _has_intercept(graph: Graph) -> bool:

@@ -1,0 +1,59 @@
+"""Searching again for small formulas, where the sums that they were sought around lie far off.
+
+Least squares stands for the deviance only near those sums. Far from them it misjudges both the
+terms that a formula needs and the formula's error on new rows.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from gsgp_export.engine.baselines import Baseline
+from gsgp_export.engine.candidate import Candidate, Outcome
+from gsgp_export.engine.folds import Folds
+from gsgp_export.engine.large.crossover import Mixture
+from gsgp_export.engine.problem import Control, Problem
+from gsgp_export.engine.reweighting.tuning import on_deviance
+from gsgp_export.expr.history import Recorder
+from gsgp_export.expr.reconstruction import reconstruct
+from gsgp_export.support.arrays import Floats
+
+# Sums are far from a formula's if it has less than the first share of their deviance, or explains
+# less than the second share of what they do, as under a tight budget. A smaller gain may be only
+# that of the rows fitted over rows left out.
+_MUCH_BETTER, _MUCH_WORSE = 0.5, 0.7
+# Few tables get more than one.
+_MOST_ROUNDS = 4
+
+Search = Callable[[Problem, Recorder], Sequence[Candidate]]
+
+
+def with_further_rounds(
+    outcome: Outcome,
+    problem: Problem,
+    around: Floats,
+    folds: Folds,
+    control: Control,
+    search: Search,
+) -> Outcome:
+    """Add what `search` finds around the best formula's sums, until they no longer move far."""
+    response, newest = problem.response, outcome.candidates
+    assert response and response.sums_of
+    # Only the large model can be held monotone.
+    if problem.directions is not None:
+        return outcome
+    for done in range(_MOST_ROUNDS):
+        graphs = (reconstruct(outcome.history, found.individual) for found in newest)
+        best = min(map(response.sums_of, graphs), key=response.deviance)
+        null, old, new = response.null_deviance, *map(response.deviance, (around, best))
+        is_worse = not done and null - new < _MUCH_WORSE * (null - old)
+        if not (new < _MUCH_BETTER * old or is_worse) or control.expired():
+            break
+        around, recorder = best, Recorder.continuing(outcome.history)
+        # The large search validated its linear model around the same poor sums.
+        has_line = any(isinstance(found.source, Mixture) for found in newest)
+        linear = [Baseline(is_linear=True).candidate(problem, folds, recorder)] if has_line else []
+        found = search(problem.around(around), recorder)
+        more = on_deviance(Outcome(recorder.history(), found), problem, around, control)
+        newest = [*linear, *more.candidates]
+        outcome = replace(outcome, history=more.history, candidates=[*outcome.candidates, *newest])
+    return outcome
