@@ -1,6 +1,7 @@
 """The requests of hosting platforms: `instances` for Vertex AI and KServe V1, and SageMaker's."""
 
 import os
+import re
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -18,6 +19,7 @@ from gsgp_export.serving.version import Answer, Version
 _EXPECTED = 'Send {"instances": [{"column": value, ...}]}.'
 # The one header of a reply that SageMaker hands on to its caller, and its limit.
 _ATTRIBUTES, _MOST_ATTRIBUTES = "x-amzn-sagemaker-custom-attributes", 1024
+_FIRST_KEY = re.compile(rb'\s*\{\s*"(instances|rows)"')
 
 
 class _InstanceParameters(msgspec.Struct):
@@ -65,11 +67,16 @@ def read_invocation(call: PredictionRequest, body: bytes) -> PredictionJob:
 
 
 def _read_any(call: PredictionRequest, body: bytes) -> PredictionJob:
-    if not call.is_csv:
-        call.limits.check_json(body, len(call.version.schema.columns))
-        if parse(body, _KEYS, _EXPECTED).instances:
-            return read_instances(call, body)
-    return read_rows(call, body)
+    has_instances = not call.is_csv and _has_instances(call, body)
+    return read_instances(call, body) if has_instances else read_rows(call, body)
+
+
+def _has_instances(call: PredictionRequest, body: bytes) -> bool:
+    """The first key nearly always tells, which spares a pass over the rows."""
+    if first := _FIRST_KEY.match(body):
+        return first[1] == b"instances"
+    call.limits.check_json(body, len(call.version.schema.columns))
+    return bool(parse(body, _KEYS, _EXPECTED).instances)
 
 
 def _instances_reply(version: Version, answer: Answer) -> Response:

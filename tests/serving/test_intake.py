@@ -188,6 +188,19 @@ def test_requests_that_share_a_run_each_get_their_own_answer(serve, monkeypatch)
     concurrently(app, scenario)
 
 
+def test_sound_requests_that_share_a_run_each_get_their_own_interval(serve):
+    async def scenario(client):
+        cases = [([1], 0.5), ([2, 3], 0.9), ([4], None), ([5, 6], 0.5), ([7], 0.9)]
+        bodies = [{"rows": [ROW | {"speed": s} for s in ss], "interval": at} for ss, at in cases]
+        replies = await asyncio.gather(*(client.post("/predict", json=body) for body in bodies))
+        for (speeds, level), reply in zip(cases, replies, strict=True):
+            assert reply.json()["predictions"] == [20 + speed for speed in speeds]
+            upper = level and pytest.approx([20 + speed + level for speed in speeds], abs=0.011)
+            assert reply.json().get("upper") == upper
+
+    concurrently(serve().app, scenario)
+
+
 def test_only_a_lone_client_runs_its_batch_on_the_event_loop(serve, monkeypatch):
     app, threads, compute = serve().app, [], OnnxModel.compute
 
