@@ -11,6 +11,8 @@ from gsgp_export.schema.schema import Schema
 from gsgp_export.support.arrays import Floats, column_extremes
 from gsgp_export.support.messages import counted, listing, quote
 
+# A block of this many values stays in the processor's cache while its columns are picked out.
+_BLOCK_VALUES = 1 << 16
 _OUTSIDE = {
     "extrapolate": "the formula was extrapolated",
     "clamp": "the inputs were clamped to it",
@@ -28,14 +30,25 @@ class InputTally:
         self._outside = np.zeros(len(schema.columns), dtype=np.bool_)
         self._rows_outside = 0
 
-    def add(self, matrix: Floats) -> None:
-        gaps = np.isnan(matrix)
-        if gaps.any():
-            self._gaps += gaps.sum(axis=0)
-        outside = (matrix < self._low) | (matrix > self._high)
-        if outside.any():
+    def add(self, matrix: Floats, extremes: Floats | None = None) -> None:
+        """Count a block. On many rows, its `column_extremes` tell which columns need a look."""
+        if len(matrix) < LONG_BATCH_ROWS:
+            outside = (matrix < self._low) | (matrix > self._high)
+            self._gaps += np.isnan(matrix).sum(axis=0)
             self._outside |= outside.any(axis=0)
-            self._rows_outside += int(outside.any(axis=1).sum())
+            self._rows_outside += int(np.count_nonzero(outside.any(axis=1)))
+            return
+        [low], [high] = self._low, self._high
+        least, greatest = column_extremes(matrix) if extremes is None else extremes
+        suspects = np.flatnonzero(~((least >= low) & (greatest <= high)))
+        step = max(_BLOCK_VALUES // max(len(low), 1), LONG_BATCH_ROWS)
+        for start in range(0, len(matrix), step) if len(suspects) else ():
+            columns = matrix[start : start + step].T[suspects]
+            outside = (columns < low[suspects, None]) | (columns > high[suspects, None])
+            if (gaps := np.isnan(columns)).any():
+                self._gaps[suspects] += list(map(np.count_nonzero, gaps))
+            self._outside[suspects] |= outside.any(axis=1)
+            self._rows_outside += int(np.count_nonzero(outside.any(axis=0)))
 
     def notices(self, policy: Policy | None = None) -> list[str]:
         notices = self._gap_notices(policy is None or policy.on_gap == "fill")
@@ -62,14 +75,18 @@ class InputTally:
         return notices
 
 
-def input_notices(schema: Schema, matrix: Floats, policy: Policy | None = None) -> list[str]:
+def input_notices(
+    schema: Schema, matrix: Floats, policy: Policy | None = None, extremes: Floats | None = None
+) -> list[str]:
     """A sentence each on an encoded matrix's gaps, unknown categories and out-of-range rows."""
     low, high = _ranges(schema)
-    telling = np.array(column_extremes(matrix)) if len(matrix) >= LONG_BATCH_ROWS else matrix
+    if extremes is None and len(matrix) >= LONG_BATCH_ROWS:
+        extremes = column_extremes(matrix)
+    telling = matrix if extremes is None else extremes
     if np.count_nonzero((telling >= low) & (telling <= high)) == telling.size:
         return []
     tally = InputTally(schema)
-    tally.add(matrix)
+    tally.add(matrix, extremes)
     return tally.notices(policy)
 
 
@@ -78,7 +95,7 @@ def count_implausible(card: Card, predictions: Floats) -> list[int]:
     counts = []
     for target, values in zip(card.targets, card.split(predictions), strict=True):
         low, high = target.schema.plausible_range or (-np.inf, np.inf)
-        counts.append(int(np.count_nonzero((values < low) | (values > high))))
+        counts.append(int(np.count_nonzero(values < low) + np.count_nonzero(values > high)))
     return counts
 
 
@@ -96,10 +113,12 @@ def implausible_notices(card: Card, counts: Iterable[int]) -> list[str]:
     return notices
 
 
-def row_notices(card: Card, matrix: Floats, predictions: Floats) -> list[str]:
+def row_notices(
+    card: Card, matrix: Floats, predictions: Floats, extremes: Floats | None = None
+) -> list[str]:
     """The notices on some rows' inputs, then on their predictions."""
     implausible = implausible_notices(card, count_implausible(card, predictions))
-    return [*input_notices(card.schema, matrix, card.policy), *implausible]
+    return [*input_notices(card.schema, matrix, card.policy, extremes), *implausible]
 
 
 @lru_cache(maxsize=64)

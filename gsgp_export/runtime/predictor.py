@@ -17,9 +17,9 @@ from gsgp_export.runtime.card import Card
 from gsgp_export.runtime.long_batches import LONG_BATCH_ROWS, LongBatchProgram
 from gsgp_export.runtime.notices import row_notices
 from gsgp_export.runtime.outputs import EDGES, FLAGS, PREDICTION, NamedOutput, deploy
-from gsgp_export.schema.encode import encode, with_level_indices
+from gsgp_export.schema.encode import encode, encode_with_extremes, with_level_indices
 from gsgp_export.schema.schema import Schema
-from gsgp_export.support.arrays import Floats, Ints
+from gsgp_export.support.arrays import Floats, Ints, column_extremes
 from gsgp_export.support.messages import listing
 
 # A server's clients choose the interval's level, so the programs kept for them need a bound.
@@ -90,10 +90,10 @@ class Predictor(ABC):
             For gaps, unseen categories, rows outside the training range, and predictions well
             outside the target's.
         """
-        matrix = encode(self.schema, X)
-        predictions = self.compute(matrix)
+        matrix, extremes = encode_with_extremes(self.schema, X, LONG_BATCH_ROWS)
+        predictions = self._compute_within(matrix, extremes)
         self.require_finite(matrix, predictions)
-        for notice in row_notices(self.card, matrix, predictions):
+        for notice in row_notices(self.card, matrix, predictions, extremes):
             warnings.warn(notice, InputWarning, stacklevel=2)
         return predictions
 
@@ -228,6 +228,10 @@ class Predictor(ABC):
                 "is undefined there. Check the row, or leave it out."
             )
 
+    def _compute_within(self, X: Floats, extremes: Floats | None) -> Floats:
+        """`compute`, given the rows' `column_extremes` if they are already known."""
+        return self.compute(X)
+
     def _deployed(self, name: str, level: float | None) -> NamedOutput:
         return deploy(None, self.card, [name], level)[name]
 
@@ -275,9 +279,13 @@ class GraphPredictor(Predictor):
 
     def compute(self, X: Floats) -> Floats:
         """Predict encoded rows with numpy; see `Predictor.compute`."""
+        return self._compute_within(X, None)
+
+    def _compute_within(self, X: Floats, extremes: Floats | None) -> Floats:
         # A plan with matrix products, as a large model's is, is the faster on any number of rows.
-        is_long = len(X) >= LONG_BATCH_ROWS and not self._program.has_matrix_products
-        return (self._long_batch_program if is_long else self._program)(X)
+        if len(X) < LONG_BATCH_ROWS or self._program.has_matrix_products:
+            return self._program(X)
+        return self._long_batch_program(X, column_extremes(X) if extremes is None else extremes)
 
     def _deployed(self, name: str, level: float | None) -> NamedOutput:
         return deploy(self.graph, self.card, [name], level)[name]

@@ -30,7 +30,7 @@ from gsgp_export.schema.frames import (
     series_cells,
 )
 from gsgp_export.schema.schema import Column, Schema
-from gsgp_export.support.arrays import Floats
+from gsgp_export.support.arrays import Floats, column_extremes
 from gsgp_export.support.messages import listing, quote
 
 _PLAIN = {float, int, bool, type(None)}
@@ -44,6 +44,30 @@ def encode(schema: Schema, X: Any, *, indexed: bool = False) -> Floats:
     in a category's place is its index, unless the column has numbers for levels. In an `indexed`
     array of numbers it is always the index.
     """
+    matrix = _as_matrix(schema, X, indexed)
+    _refuse_infinity(schema, matrix)
+    return _without_markers(schema, matrix)
+
+
+def encode_with_extremes(schema: Schema, X: Any, fewest_rows: int) -> tuple[Floats, Floats | None]:
+    """What `encode` returns and, from `fewest_rows` on, its `column_extremes`.
+
+    The extremes rule out infinity and gap markers, so a long batch is usually read only once.
+    """
+    matrix = _as_matrix(schema, X, indexed=False)
+    extremes = column_extremes(matrix) if len(matrix) >= fewest_rows else None
+    if extremes is None or not np.isfinite(extremes).all():
+        _refuse_infinity(schema, matrix)
+    if extremes is None:
+        return _without_markers(schema, matrix), None
+    low, high = extremes
+    if not all(((marker < low) | (marker > high)).all() for marker in schema.missing):
+        matrix = _without_markers(schema, matrix)
+        extremes = column_extremes(matrix)
+    return matrix, extremes
+
+
+def _as_matrix(schema: Schema, X: Any, indexed: bool) -> Floats:
     if isinstance(X, np.ndarray):
         matrix = _from_array(schema, X, indexed)
     elif isinstance(X, list | tuple):
@@ -57,8 +81,7 @@ def encode(schema: Schema, X: Any, *, indexed: bool = False) -> Floats:
         matrix = _from_frame(schema, X.to_pandas())
     else:
         matrix = _from_array(schema, X.toarray() if hasattr(X, "toarray") else np.asarray(X))
-    _refuse_infinity(schema, matrix)
-    return _without_markers(schema, matrix)
+    return matrix
 
 
 def _without_markers(schema: Schema, matrix: Floats) -> Floats:

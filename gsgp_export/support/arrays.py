@@ -9,8 +9,10 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
-# numpy reduces along short rows slowly, so this many rows are laid end to end.
-_ROWS_TO_A_LINE = 256
+# numpy reduces along short rows slowly, so rows are laid end to end in lines of about this length.
+_LINE_VALUES = 1024
+# Lines are read in groups that are still in the processor's cache for the second reduction.
+_GROUP_VALUES = 1 << 17
 
 
 def evenly(count: int, most: int) -> slice:
@@ -18,12 +20,18 @@ def evenly(count: int, most: int) -> slice:
     return slice(None, None, -(-count // most))
 
 
-def column_extremes(X: Floats) -> tuple[Floats, Floats]:
-    """The least and the greatest value of each column of a matrix, or NaN if it holds one."""
-    whole = len(X) - len(X) % _ROWS_TO_A_LINE if X.flags.c_contiguous else 0
-    if not whole or not X.size:
-        return X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf)
-    lines, width = X[:whole].reshape(whole // _ROWS_TO_A_LINE, -1), X.shape[1]
-    low = np.vstack([lines.min(axis=0).reshape(-1, width), X[whole:]]).min(axis=0)
-    high = np.vstack([lines.max(axis=0).reshape(-1, width), X[whole:]]).max(axis=0)
-    return low, high
+def column_extremes(X: Floats) -> Floats:
+    """Two rows: the least and the greatest value of each column, or NaN if it holds one."""
+    width = X.shape[1]
+    line_rows = _LINE_VALUES // max(width, 1) + 1
+    whole = len(X) - len(X) % line_rows if X.flags.c_contiguous and X.size else 0
+    if not whole:
+        return np.array([X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf)])
+    lines = X[:whole].reshape(-1, line_rows * width)
+    low, high = ends = lines[[0, 0]]
+    step = _GROUP_VALUES // lines.shape[1] + 1
+    for start in range(0, len(lines), step):
+        np.minimum(low, lines[start : start + step].min(axis=0), out=low)
+        np.maximum(high, lines[start : start + step].max(axis=0), out=high)
+    columns = np.concatenate([ends.reshape(-1, width), X[whole:]]).T.copy()
+    return np.array([columns.min(axis=1), columns.max(axis=1)])

@@ -1,7 +1,9 @@
+import warnings
+
 import numpy as np
 import pytest
 
-from gsgp_export import Model
+from gsgp_export import GSGPError, Model
 from gsgp_export.expr.graph import Builder
 from gsgp_export.expr.node_program import NodeProgram
 from gsgp_export.expr.plan import make_plan
@@ -29,7 +31,7 @@ def test_several_outputs_and_several_blocks():
     np.testing.assert_array_equal(NodeProgram(graph)(X), expected)
 
 
-@pytest.mark.parametrize("rows", [0, 1, 255, 256, 1000])
+@pytest.mark.parametrize("rows", [0, 1, 341, 342, 1000, 100_000])
 @pytest.mark.parametrize("order", "CF")
 def test_column_extremes(rows, order):
     X = np.random.default_rng(rows).normal(size=(rows, 3)).copy(order)
@@ -50,3 +52,31 @@ def test_one_odd_row_in_a_long_batch_is_treated_as_it_is_alone(out_of_range, col
     X = np.ones((LONG_BATCH_ROWS, 2))
     X[7, column] = odd
     np.testing.assert_array_equal(model.compute(X)[6:8], [11, *model.compute(X[7:8])])
+
+
+def outcome(model, X):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            return model.predict(X)[:40].tobytes(), [str(each.message) for each in caught]
+        except GSGPError as error:
+            return str(error)
+
+
+@pytest.mark.parametrize("marker", [-999.0, 5.0])
+def test_a_long_batch_gets_the_warnings_and_errors_of_its_odd_rows(marker):
+    columns = tuple(Column(name, low=0.0, high=10.0, fill=4.0) for name in "abc")
+    b = Builder(3)
+    formula = Formula(b.graph(b.sum([(1, 0), (2, 1)])))
+    model = Model(Record(Schema(columns, missing=(marker,), target_range=(0.0, 30.0)), (formula,)))
+    rng, seen = np.random.default_rng(0), set()
+    for _ in range(60):
+        X = np.ones((50_000, 3))
+        count = rng.integers(4)
+        odd = rng.choice([np.nan, np.inf, marker, -1, 7, 50], count)
+        X[rng.integers(40, size=count), rng.integers(3, size=count)] = odd
+        whole = outcome(model, X)
+        assert whole == outcome(model, X[:40])
+        seen.add(-1 if isinstance(whole, str) else len(whole[1]))
+        if not isinstance(whole, str):
+            assert outcome(model, X[::-1].copy())[1] == whole[1]
+    assert seen >= {-1, 0, 1, 2}
