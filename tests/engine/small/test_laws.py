@@ -62,3 +62,12 @@ def test_noise_is_not_called_a_law(rows, seed):
     rng = np.random.default_rng(seed)
     model = GSGPRegressor(effort=0.3).fit(rng.uniform(1, 5, (rows, 3)), rng.normal(size=rows))
     assert all(formula.is_law is False for formula in model.model_.record.formulas)
+
+
+def test_a_noisy_regression_is_not_called_a_law():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(4, 6, (400, 4))
+    y = X @ [0.83, 1.37, -0.61, 2.29] + 13.7
+    model = GSGPRegressor(random_state=0).fit(X, y + 0.25 * y.std() * rng.normal(size=400)).model_
+    assert not any(formula.is_law for formula in model.record.formulas)
+    assert np.std(model.predict(X) - y) < 0.06 * y.std()

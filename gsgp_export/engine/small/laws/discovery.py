@@ -9,10 +9,12 @@ import numpy as np
 
 from gsgp_export.engine.candidate import OutOfFold
 from gsgp_export.engine.small.fitting.bounds import has_pole
+from gsgp_export.engine.small.fitting.compiled_form import CompiledForm
+from gsgp_export.engine.small.fitting.levenberg_marquardt import tune
 from gsgp_export.engine.small.fitting.neighbourhood import Neighbourhood
-from gsgp_export.engine.small.fitting.sample import SearchData, length
+from gsgp_export.engine.small.fitting.sample import Sample, SearchData, length
 from gsgp_export.engine.small.fitting.validation import ValidatedForm
-from gsgp_export.engine.small.form.algebra import Form, complexity
+from gsgp_export.engine.small.form.algebra import Form, Term, complexity, features_in, variable
 from gsgp_export.engine.small.form.to_graph import Grammar
 from gsgp_export.engine.small.laws.budget import MOST_LAW_ERROR, LawBudget, typical_size
 from gsgp_export.engine.small.laws.noise import residuals_of
@@ -31,6 +33,8 @@ _LAW_SLACK = 1.03
 # A search can get a larger error than this by chance, so a law then needs this many groups for each
 # unit of its complexity.
 _SMALL_ERROR, _GROUPS_PER_UNIT = 0.1, 5
+# A straight line's slope and intercept.
+_LINE_CONSTANTS = 2
 # If a formula this accurate climbs steeply outside the data, so does the truth. It may climb this
 # many times as far as others.
 _ACCURATE_ERROR, _ACCURATE_SLACK = 0.02, 10
@@ -82,7 +86,7 @@ class LawDiscovery:
             trusted = (
                 is_complete
                 and rank == 0
-                and (search.is_exact or _is_supported(form, error, budget.sample.n_groups))
+                and (search.is_exact or _is_supported(form, error, budget.sample))
             )
             if self._is_safe(form, error, trusted):
                 yield Discovered(form, trusted)
@@ -122,9 +126,20 @@ class LawDiscovery:
         return LawBudget(sample, error, min(error, typical))
 
 
-def _is_supported(form: Form, error: float, n_groups: int) -> bool:
+def _is_supported(form: Form, error: float, sample: Sample) -> bool:
     """Whether a form that leaves only noise says enough, briefly enough, to be called a law."""
-    most = (
-        LAW_COMPLEXITY if error < _SMALL_ERROR else min(LAW_COMPLEXITY, n_groups / _GROUPS_PER_UNIT)
-    )
-    return error < MOST_LAW_ERROR and complexity(form) < most
+    if error < _SMALL_ERROR:
+        return complexity(form) < LAW_COMPLEXITY
+    is_brief = complexity(form) < min(LAW_COMPLEXITY, sample.n_groups / _GROUPS_PER_UNIT)
+    return error < MOST_LAW_ERROR and is_brief and not _is_regression(form, error, sample)
+
+
+def _is_regression(form: Form, error: float, sample: Sample) -> bool:
+    """Whether it has more fitted constants than a straight line, and fits no better than a plane.
+
+    Over a narrow range, any smooth form with a constant for each input fits about as well.
+    """
+    if len(CompiledForm(form, sample).start) <= _LINE_CONSTANTS:
+        return False
+    plane = (*(Term(1.0, (variable(k),)) for k in features_in(form)), Term(1.0))
+    return math.sqrt(tune(plane, sample, 1).loss) < _LAW_SLACK * error
