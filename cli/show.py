@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gsgp_export.cli.model_options import FormulaChoice, formula_option, open_model
+from gsgp_export.support.messages import counted
 
 if TYPE_CHECKING:
     from gsgp_export.model import Model
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="text and latex round the constants; sympy and json keep every digit.",
 )
-@click.option("--all", "whole", is_flag=True, help="Print every term of a long formula as text.")
+@click.option("--all", "whole", is_flag=True, help="Print every term, and every level's effect.")
 @formula_option
 def show(path: str, form: str, whole: bool, formula: FormulaChoice) -> None:
     """Print a model's formula, its size and its error.
@@ -63,11 +64,13 @@ def summary(model: "Model", whole: bool = False) -> str:
     from gsgp_export.display.constants import constants_text
     from gsgp_export.display.front import curve_comment, held_out_title
     from gsgp_export.display.numbers import table_number
-    from gsgp_export.expr.size import graph_size, size_text
+    from gsgp_export.expr.size import graph_size, size_text, written_size
 
     facts = f"Size: {size_text(model.n_nodes)} node{'s' * (model.n_nodes != 1)}"
     if (simplified := graph_size(model.readable)) < model.n_nodes:
         facts += f", or {size_text(simplified)} as simplified"
+    if tabled := model.n_nodes - written_size(model.formula.graph):
+        facts += f"; {tabled:,} are the numbers in its tables"
     if scores := model.formula.held_out:
         refitted = model.record.training and model.record.training.refitted
         facts += f"\n{held_out_title(model.record)}: {table_number(scores.error)}"
@@ -115,8 +118,9 @@ def _sympy_text(model: "Model") -> str:
     definitions, result = sympy_source(model.readable, model.schema)
     if definitions:
         click.echo(
-            "The formula is too large or too deep for one expression, so here are "
-            f"{len(definitions):,} definitions in order, and then the result.",
+            "The formula is too large or too deep for one expression, so here "
+            f"{'are' if len(definitions) > 1 else 'is'} {counted(len(definitions), 'definition')} "
+            "in order, and then the result.",
             err=True,
         )
     return "\n".join([*(f"{name} = {text}" for name, text in definitions.items()), result])
@@ -136,6 +140,7 @@ def _description(model: "Model") -> dict[str, Any]:
         "inputs": [{**column, "symbol": symbol.name} for column, symbol in inputs],
         "definitions": definitions,
         "formula": result,
+        "effects": {name: table._asdict() for name, table in model.effects.items()},
         "n_nodes": _exact_in_json(model.n_nodes),
         "held_out": model.formula.held_out,
         "formulas": [

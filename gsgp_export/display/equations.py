@@ -8,9 +8,9 @@ from gsgp_export.display.idle_guards import HIDDEN_GUARDS, without_idle_guards
 from gsgp_export.display.rounding import round_constants
 from gsgp_export.display.typesetting import Piece, Typesetter
 from gsgp_export.expr.evaluate import node_values
-from gsgp_export.expr.graph import INPUT, Graph, Node, reachable
+from gsgp_export.expr.graph import INPUT, Graph, Node, lookups, reachable
 from gsgp_export.expr.operators import CALENDAR
-from gsgp_export.expr.size import graph_size, node_sizes
+from gsgp_export.expr.size import node_sizes, written_size
 from gsgp_export.schema.schema import Schema
 from gsgp_export.symbolic.definitions import fits_one_expression, parts_to_name, write_definitions
 from gsgp_export.symbolic.probes import finite_spread, typical_rows
@@ -44,6 +44,8 @@ class Equations(NamedTuple):
     omitted: str
     # That idle guards were left out, as a sentence; empty where there were none.
     hidden_guards: str
+    # Those that the lines use, with rounded effects.
+    lookups: list[Node]
 
 
 def equations(graph: Graph, schema: Schema, typesetter: Typesetter, whole: bool) -> Equations:
@@ -51,9 +53,12 @@ def equations(graph: Graph, schema: Schema, typesetter: Typesetter, whole: bool)
     unguarded = without_idle_guards(graph, schema)
     hidden_guards = HIDDEN_GUARDS if unguarded is not graph else ""
     graph = round_constants(unguarded, schema)
-    is_short = graph_size(graph) <= SHORT_SIZE
+    is_short = written_size(graph) <= SHORT_SIZE
     whole = whole or is_short
     notes = []
+    # A table keeps its name, whichever others an excerpt leaves out.
+    for node in lookups(graph.nodes):
+        typesetter.lookup(node, typesetter.input(node.args[0]))
     if (main := _main_sum(graph)) is not None:
         terms = _terms_by_effect(graph, schema, main)
         if not whole and len(terms) > _LEADING_TERMS:
@@ -74,6 +79,7 @@ def equations(graph: Graph, schema: Schema, typesetter: Typesetter, whole: bool)
         glossary(used) + _time_units(graph, schema),
         f"These are {', and '.join(notes)}." if notes else "",
         hidden_guards,
+        lookups(graph.nodes),
     )
 
 
@@ -137,6 +143,6 @@ def _common_features(graph: Graph) -> set[int]:
 
 
 def _needs_names(graph: Graph, whole: bool) -> bool:
-    size = graph_size(graph)
+    size = written_size(graph)
     repetitive = size > max(SHORT_SIZE, _REPETITION * sum(len(node.args) for node in graph.nodes))
     return repetitive or not fits_one_expression(graph) or (not whole and size > _LONG_EXCERPT)

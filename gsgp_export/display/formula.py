@@ -1,5 +1,6 @@
 """A formula as text and as LaTeX."""
 
+from gsgp_export.display.effects import latex_table, table_lines
 from gsgp_export.display.equations import Equations, equations
 from gsgp_export.display.glossary import latex_definitions
 from gsgp_export.display.idle_guards import without_idle_guards
@@ -28,6 +29,7 @@ def formula_text(graph: Graph, schema: Schema, whole: bool = False) -> str:
         f"{left.text} = " + "\n   ".join(term_lines(text, right, _TEXT_WIDTH))
         for left, right in shown.lines
     ]
+    lines += [line for node in shown.lookups for line in table_lines(node, schema, text, whole)]
     lines += [f"# {meaning}" for meaning in shown.glossary]
     if shown.hidden_guards:
         lines.append(f"# {shown.hidden_guards}")
@@ -69,6 +71,7 @@ def _latex(graph: Graph, schema: Schema, whole: bool) -> tuple[str, Equations]:
         first, *rest = term_lines(latex, right, _LATEX_WIDTH)
         lines += [(left.text, f"= {first}"), *(("", rf"\quad{term}") for term in rest)]
     rows = [f"{left} &{right}".lstrip() for left, right in lines]
+    rows += [latex_table(node, schema, latex) for node in shown.lookups]
     used = {node.op for node in graph.nodes}
     rows += latex_definitions(used)
     if len(rows) == 1:

@@ -8,7 +8,7 @@ from gsgp_export.display.equations import SHORT_SIZE
 from gsgp_export.display.formula import formula_line
 from gsgp_export.display.numbers import table_number
 from gsgp_export.expr.graph import Graph
-from gsgp_export.expr.size import graph_size, size_text
+from gsgp_export.expr.size import graph_size, size_text, written_size
 from gsgp_export.runtime.measures import error_name, from_validation
 from gsgp_export.storage.record import Record
 
@@ -43,6 +43,8 @@ class FormulaRow(NamedTuple):
     validation_error, held_out_error : float or None
         The same two in the measure that was fitted: the RMSE, the log loss or the mean deviance.
         Under those last two, `validation_rmse` is None.
+    table_nodes : int
+        How many of the nodes are numbers in tables of effects, which the text only names.
     """
 
     number: int
@@ -55,6 +57,7 @@ class FormulaRow(NamedTuple):
     curve: str = ""
     validation_error: float | None = None
     held_out_error: float | None = None
+    table_nodes: int = 0
 
     @property
     def label(self) -> str:
@@ -90,7 +93,7 @@ class FormulaTable(list[FormulaRow]):
 
     def best_readable(self) -> FormulaRow | None:
         """The default if it is readable, and otherwise the most accurate formula that is."""
-        readable = [row for row in self if row.nodes <= READABLE_NODES]
+        readable = [row for row in self if row.nodes - row.table_nodes <= READABLE_NODES]
         return next((row for row in readable if row.default), readable[-1] if readable else None)
 
 
@@ -98,14 +101,16 @@ def formula_table(record: Record, readable: Callable[[int], Graph]) -> FormulaTa
     """`readable` gives the form to show of a formula, by its number."""
     rows, schema = [], record.schema
     for number, formula in enumerate(record.formulas, 1):
-        size = graph_size(formula.graph)
+        size, written = graph_size(formula.graph), written_size(formula.graph)
         # Simplifying a large formula takes long, and it would not be shown anyway.
-        text = formula_line(readable(number), record.schema) if size <= SHORT_SIZE else None
+        text = formula_line(readable(number), record.schema) if written <= SHORT_SIZE else None
         root, scores = formula.validation_rmse, formula.held_out
         rmses = root if schema.loss == "squared" else None, scores.rmse if scores else None
         errors = root and from_validation(schema, root), scores.error if scores else None
         marks = number == record.default + 1, formula.is_law
-        rows.append(FormulaRow(number, size, *rmses, *marks, text, formula.curve, *errors))
+        rows.append(
+            FormulaRow(number, size, *rmses, *marks, text, formula.curve, *errors, size - written)
+        )
     title = f"Validation {error_name(schema)}" + " of log" * _is_log_target(record)
     return FormulaTable(rows, title, held_out_title(record))
 

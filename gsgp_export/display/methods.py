@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import sympy
     from matplotlib.axes import Axes
 
+    from gsgp_export.display.effects import EffectTable
+
 
 class DisplayMethods(Predictor):
     """The part of `Model` that shows its formula."""
@@ -48,6 +50,13 @@ class DisplayMethods(Predictor):
 
         return input_symbols(self.schema)
 
+    @property
+    def effects(self) -> "dict[str, EffectTable]":
+        """The formula's tables with every digit, by their text in it, such as "effect(store)"."""
+        from gsgp_export.display.effects import effect_tables
+
+        return effect_tables(self.readable, self.schema)
+
     def sympy(self) -> "sympy.Expr":
         """Give the simplified formula to sympy.
 
@@ -66,7 +75,7 @@ class DisplayMethods(Predictor):
         Parameters
         ----------
         whole : bool, default=False
-            Whether to give every term of a long formula, and not only the leading ones.
+            Whether to give every term of a long formula and every level of a long table.
 
         Returns
         -------

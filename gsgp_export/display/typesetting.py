@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
+from gsgp_export.expr.graph import Node, effect_name
 from gsgp_export.schema.schema import Schema
 from gsgp_export.symbolic.constants import constant_form, is_short
 
@@ -53,6 +54,7 @@ class Typesetter(ABC):
 
     def __init__(self, schema: Schema) -> None:
         self._columns = schema.columns
+        self._lookups: dict[tuple[int, ...], list[Node]] = {}
 
     @abstractmethod
     def name(self, name: str) -> Piece: ...
@@ -124,6 +126,17 @@ class Typesetter(ABC):
             return Piece(self.special[op].format(*texts))
         return Piece(self.function_name(op) + self.bracketed(self.comma.join(texts)))
 
+    def lookup(self, node: Node, category: Piece) -> Piece:
+        """A column's tables are numbered in the order in which this typesetter meets them."""
+        if node not in (met := self._lookups.setdefault(node.args, [])):
+            met.append(node)
+        name = self.function_name(effect_name(met.index(node) + 1))
+        return Piece(name + self.bracketed(category.text), is_word=True)
+
+    def measurement(self, value: float) -> Piece:
+        """A number that is never written as a fraction."""
+        return self._digits(abs(value))._replace(negative=value < 0)
+
     def function_name(self, op: str) -> str:
         return op
 
@@ -150,7 +163,7 @@ class Typesetter(ABC):
         """A threshold is a measurement, so it reads 1.5 and not 3/2."""
         if piece.value is None or not is_short(piece.value):
             return piece
-        return self._digits(abs(piece.value))._replace(negative=piece.negative)
+        return self.measurement(piece.value)
 
     def _power(self, base: Piece, exponent: float) -> Piece:
         if exponent == 1:

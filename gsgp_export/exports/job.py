@@ -19,7 +19,7 @@ from gsgp_export.exports.language import ExportOptions
 from gsgp_export.exports.stamp import FormulaNumbers, Stamp, comment_safe_json
 from gsgp_export.exports.trial import OptionsT, exported_names
 from gsgp_export.expr.graph import AnyGraph, split_graph
-from gsgp_export.expr.size import graph_size
+from gsgp_export.expr.size import written_size
 from gsgp_export.runtime.card import Card
 from gsgp_export.runtime.measures import error_name
 from gsgp_export.runtime.outputs import NamedOutput, column_names, deploy
@@ -89,7 +89,7 @@ class ExportJob(Generic[OptionsT]):
             subject = "The formula" + f" for {json.dumps(card.schema.target)}" * bool(
                 self.card.others
             )
-            if graph_size(formula) > SHORT_SIZE:
+            if written_size(formula) > SHORT_SIZE:
                 lines.append(
                     f"{subject} is too long to print here. `gsgp-export show --all` prints it."
                 )

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from gsgp_export.expr import kernels
 from gsgp_export.expr.graph import AnyGraph, Graph, Node
 from gsgp_export.expr.operators import OPERATORS
 from gsgp_export.support.arrays import Floats
@@ -13,12 +14,21 @@ _BLOCK_VALUES = 1 << 23
 
 
 def node_value(node: Node, arguments: Sequence[Floats]) -> Floats:
-    """An operator's or a sum's values. A sum adds its terms in order, and then its offset."""
+    """A node's values from its arguments'. A sum adds its terms in order, and then its offset."""
+    if node.op == "lookup":
+        return looked_up(np.array(node.values), *arguments)
     if node.op != "sum":
         return OPERATORS[node.op].compute(*arguments)
     offset, *weights = node.values
     total = reduce(np.add, map(np.multiply, weights, arguments))
     return total + offset if offset else total
+
+
+def looked_up(table: Floats, indices: Floats, out: Floats | None = None) -> Floats:
+    """A lookup's values, given its default and its effects as an array."""
+    out = np.empty(np.shape(indices)) if out is None else out
+    kernels.lookup(table, indices, np.array(0), np.array(len(table) - 1), out)
+    return out
 
 
 def node_values(nodes: Sequence[Node], X: Floats) -> list[Floats]:

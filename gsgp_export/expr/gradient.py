@@ -49,6 +49,8 @@ def value_and_gradient(
 def _partials(node: Node, result: Any, arguments: list[Any], varying: set[int]) -> Sequence[Any]:
     if node.op == "sum":
         return node.values[1:]
+    if node.op == "lookup":
+        return (0.0,)
     if node.op == "pow" and node.args[1] not in varying and not np.ndim(arguments[1]):
         # The partial by a fixed exponent is not needed, and its logarithm is slow.
         base, exponent = arguments

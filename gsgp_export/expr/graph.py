@@ -9,8 +9,10 @@ import msgspec
 class Node(NamedTuple):
     """One operation on earlier nodes.
 
-    Besides the operators in the table there are three kinds of node: "input", whose position is
-    its column; "const", with `values = (value,)`; and "sum", with `values = (offset, *weights)`.
+    Besides the operators in the table there are four kinds of node: "input", whose position is
+    its column; "const", with `values = (value,)`; "sum", with `values = (offset, *weights)`; and
+    "lookup", with `values = (default, *effects)`. A lookup's argument is a category's input, and it
+    has an effect for each level. Anything but a level's index, such as NaN, gives the default.
     """
 
     op: str
@@ -57,6 +59,16 @@ def reachable(nodes: Sequence[Node], roots: Iterable[int]) -> list[int]:
     return sorted(seen)
 
 
+def lookups(nodes: Iterable[Node]) -> list[Node]:
+    """The lookups among these nodes, in order."""
+    return [node for node in nodes if node.op == "lookup"]
+
+
+def effect_name(number: int) -> str:
+    """What people and code call a column's first lookup, its second, and so on."""
+    return "effect" if number == 1 else f"effect{number}"
+
+
 class Builder:
     """Makes nodes, handing back the existing one for a repeat. Input `i` is node `i`."""
 
@@ -91,6 +103,10 @@ class Builder:
         if offset == 0 and weights == (1,):
             return args[0]
         return self.add(Node("sum", tuple(map(int, args)), (float(offset), *map(float, weights))))
+
+    def lookup(self, category: int, default: float, effects: Iterable[float]) -> int:
+        """The effect of a category's level, or `default` for a gap or an unseen level."""
+        return self.add(Node("lookup", (int(category),), (float(default), *map(float, effects))))
 
     def apply(self, op: str, *args: int) -> int:
         if op in _SIGNS:

@@ -22,6 +22,14 @@ def if_equal(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray, out: np
     np.copyto(out, y, where=a != b)
 
 
+def lookup(
+    table: np.ndarray, x: np.ndarray, start: np.ndarray, levels: np.ndarray, out: np.ndarray
+) -> None:
+    """From `start`, the table has a default and then a value for each level. `x` is an index."""
+    is_level = (x >= 0) & (x < levels) & (x == np.floor(x))
+    out[...] = table[np.where(is_level, x + (start + 1), start).astype(np.intp)]
+
+
 def weighted_sums(offsets: np.ndarray, *terms: np.ndarray, out: np.ndarray) -> None:
     """One sum for each row of `out`. The terms alternate weights and values."""
     np.multiply(terms[0], terms[1], out=out)

@@ -49,6 +49,9 @@ class Notation(Protocol[T]):
     def call(self, op: str, args: Sequence[T]) -> T:
         """An operator that is not a sum, a product or a constant power."""
 
+    def lookup(self, node: Node, category: T) -> T:
+        """A use of a lookup, which stands for its table and does not list it."""
+
 
 def jump_arguments(node: Node) -> tuple[int, ...]:
     """The arguments whose last bit can make the node's value jump."""
@@ -122,6 +125,8 @@ class _Layout(Generic[T]):
         if (value := constant_value(node, self._constants)) is not None:
             self._constants[position] = value
             return self._notation.number(value)
+        if op == "lookup":
+            return self._notation.lookup(node, self.written[args[0]])
         if op == "sqrt" or (op == "pow" and math.isfinite(self._constants.get(args[1], math.nan))):
             return self._power(position, args[0], 0.5 if op == "sqrt" else self._constants[args[1]])
         if op not in ("sum", "mul", "div"):

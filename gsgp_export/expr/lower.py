@@ -24,7 +24,7 @@ _LARGEST_EXPANDED_POWER = 16
 
 
 def lower(graph: SameGraph) -> SameGraph:
-    """The same values from sums, constants and PRIMITIVES alone."""
+    """The same values from sums, constants, lookups and PRIMITIVES alone."""
     expanded, moved = _rebuilt(graph.n_inputs, graph.nodes, _expanded)
     b, moved_again = _rebuilt(graph.n_inputs, expanded.nodes, _conditional)
     return b.graph_like(graph, [moved_again[moved[output]] for output in graph.outputs])
@@ -53,8 +53,7 @@ def _expanded(b: Builder, node: Node) -> int:
     if node.op == "pow" and b.nodes[node.args[1]].op == "const":
         power = _small_power(b, node.args[0], b.nodes[node.args[1]].values[0])
         return b.add(node) if power is None else power
-    rewrite = None if node.op in ("const", "sum", *PRIMITIVES) else OPERATORS[node.op].rewrite
-    if rewrite is None:
+    if node.op in ("const", "sum", "lookup", *PRIMITIVES) or not OPERATORS[node.op].rewrite:
         return b.add(node)
     # A rewrite may itself use operators that have rewrites.
     moved = list(node.args)

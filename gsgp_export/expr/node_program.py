@@ -6,10 +6,12 @@ again, so that they stay in the processor's cache.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gsgp_export.expr.evaluate import looked_up
 from gsgp_export.expr.graph import AnyGraph, Node
 from gsgp_export.expr.lower import lower
 from gsgp_export.expr.operators import OPERATORS
@@ -88,6 +90,8 @@ def _calls(graph: AnyGraph) -> list[_Call]:
             values[position] = node.values[0]
         elif node.op == "sum":
             values[position] = _sum(call, node, operands)
+        elif node.op == "lookup":
+            values[position] = call(partial(looked_up, np.array(node.values)), *operands)
         else:
             values[position] = call(
                 _FUNCTIONS.get(node.op) or OPERATORS[node.op].compute, *operands

@@ -45,7 +45,8 @@ class TensorStep:
 
     `op` is a primitive, with "rise" (twice the gate) in place of "gate", or one of:
     "input"; "sum", whose terms are added in order; "affine", a sum that may be added in any order
-    and with zero weights; and "dot", one long sum, whose operands each come from a single step.
+    and with zero weights; "dot", one long sum, whose operands each come from a single step; and
+    "lookup", whose operands are the indices, their starts in `table`, and the numbers of levels.
     """
 
     op: str
@@ -54,6 +55,8 @@ class TensorStep:
     operands: tuple[Operand, ...] = ()
     # For the three kinds of sum: the offsets, and then the weights of each operand.
     weights: tuple[Floats, ...] = ()
+    # For lookups: each one's default and effects, end to end.
+    table: Floats | None = None
 
     @property
     def slots(self) -> slice:
@@ -100,6 +103,8 @@ def make_plan(graph: AnyGraph) -> TensorPlan:
         nodes, kind, start = [graph.nodes[n] for n in group], kinds[group[0]], slots[group[0]]
         if kind == "dot":
             steps.append(_dot_step(graph, nodes[0], start, slots, owners))
+        elif kind == "lookup":
+            steps.append(_lookup_step(graph, nodes, start, slots))
         else:
             operands = tuple(_operand(graph, column, slots) for column in _columns(nodes))
             steps.append(TensorStep(kind, start, len(group), operands, _weights(nodes)))
@@ -132,7 +137,7 @@ def _spoiled_outputs(graph: AnyGraph) -> list[int]:
         reached[node] = spoiled[node] = reached[node] | 1 << bit
     for position in range(len(graph.nodes) - 1, -1, -1):
         op, args, _ = graph.nodes[position]
-        passed = 0 if op == "pow" or op in CONDITIONALS else spoiled[position]
+        passed = 0 if op in ("pow", "lookup", *CONDITIONALS) else spoiled[position]
         for arg in args:
             reached[arg] |= reached[position]
             spoiled[arg] |= passed
@@ -215,6 +220,16 @@ def _weights(nodes: list[Node]) -> tuple[Floats, ...]:
     # Adding -0.0 changes nothing, whereas adding 0.0 loses the sign of a zero.
     table[0, table[0] == 0] = -0.0
     return tuple(table)
+
+
+def _lookup_step(
+    graph: AnyGraph, nodes: list[Node], start: int, slots: dict[int, int]
+) -> TensorStep:
+    [indices] = _columns(nodes)
+    lengths = np.array([len(node.values) for node in nodes], float)
+    operands = _operand(graph, indices, slots), lengths.cumsum() - lengths, lengths - 1
+    table = np.concatenate([node.values for node in nodes])
+    return TensorStep("lookup", start, len(nodes), operands, table=table)
 
 
 def _dot_step(

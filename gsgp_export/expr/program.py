@@ -74,6 +74,8 @@ def _call(step: TensorStep, ones: int) -> NumpyCall:
         weights = step.weights[1:] if step.op == "dot" else map(_argument, step.weights[1:])
         terms = [part for term in zip(weights, arguments, strict=True) for part in term]
         arguments = [_argument(step.weights[0]), *terms]
+    if step.table is not None:
+        arguments.insert(0, step.table)
     return NumpyCall(function, tuple(arguments), step.slots)
 
 

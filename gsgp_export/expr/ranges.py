@@ -50,6 +50,8 @@ def node_ranges(nodes: Sequence[Node], inputs: Sequence[Interval]) -> list[Range
             bounds, is_defined = UNBOUNDED, False
         elif op in ("const", "sum"):
             bounds = _sum_bounds(values, box)
+        elif op == "lookup":
+            bounds = min(values), max(values)
         elif op == "mul" and args[0] == args[1]:
             bounds = intervals.multiply(*[intervals.magnitude(box[0])] * 2)
         else:

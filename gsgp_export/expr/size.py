@@ -3,17 +3,23 @@
 import math
 from collections.abc import Sequence
 
-from gsgp_export.expr.graph import Graph, Node
+from gsgp_export.expr.graph import Graph, Node, lookups
 from gsgp_export.expr.layout import write
 from gsgp_export.expr.operators import OPERATORS
 
 
 def graph_size(graph: Graph) -> int:
+    """The formula's nodes: those that are written, and once each the numbers of its tables."""
+    return written_size(graph) + sum(len(node.values) for node in lookups(graph.nodes))
+
+
+def written_size(graph: Graph) -> int:
+    """The nodes that a reader meets in the formula, where a lookup is a function of one input."""
     return node_sizes(graph.nodes)[graph.output]
 
 
 def node_sizes(nodes: Sequence[Node]) -> list[int]:
-    """The size of each node written out as a tree, with repeated factors counted as a power."""
+    """The `written_size` of each node as a tree, with repeated factors counted as a power."""
     return write(nodes, Size())
 
 
@@ -40,3 +46,6 @@ class Size:
 
     def call(self, op: str, args: Sequence[int]) -> int:
         return OPERATORS[op].size(*args)
+
+    def lookup(self, node: Node, category: int) -> int:
+        return 1 + category

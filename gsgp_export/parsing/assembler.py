@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 from gsgp_export.errors import GSGPError
@@ -35,11 +36,15 @@ class _Assembler:
         self._b = Builder(len(columns))
         self._nodes: dict[int, int] = {}
         self._constants: dict[int, float] = {}
+        # By the identity of the effects, since a long table may have thousands of uses.
+        self._lookups: dict[tuple[int, int], int] = {}
 
     def run(self) -> Graph:
         for position, step in enumerate(self._syntax.steps):
             if step.kind == "variable":
                 self._nodes[position] = self._positions[step.name]
+            elif step.kind == "lookup":
+                self._nodes[position] = self._lookup(step)
             elif step.kind in ("number", "call"):
                 known = len(self._b.nodes)
                 self._nodes[position] = self._node(step)
@@ -51,6 +56,11 @@ class _Assembler:
         if step.kind == "number":
             return self._b.const(step.value)
         functions = self._syntax.dialect.functions
+        if step.name not in functions and re.fullmatch("effect[0-9]*", step.name):
+            raise GSGPError(
+                f"The formula uses {step.name}() without its table, a line such as "
+                f"{step.name}(wood) = {{'oak': 1.5, else: 0}}. `gsgp-export show --all` prints it."
+            )
         if step.name not in functions:
             known = sorted(name for name in functions if name.isidentifier())
             close = difflib.get_close_matches(step.name[:50].lower(), known, 1, 0.9)
@@ -67,7 +77,55 @@ class _Assembler:
                 f"{step.name} takes {wanted} arguments, but was given {len(args)}. "
                 "Check the commas and brackets."
             )
-        return build(self._b, *args)
+        table = self._as_lookup(args) if step.name == "Piecewise" else None
+        return build(self._b, *args) if table is None else table
+
+    def _lookup(self, step: SyntaxStep) -> int:
+        kind, name, *_ = self._syntax.steps[step.args[0]]
+        if kind != "variable":
+            raise GSGPError("A table of effects is applied to something other than a column.")
+        position = self._positions[name]
+        if (key := (position, id(step.effects))) not in self._lookups:
+            effects = self._effects(self._columns[position], step)
+            self._lookups[key] = self._b.lookup(position, step.value, effects)
+        return self._lookups[key]
+
+    def _effects(self, column: Column, step: SyntaxStep) -> Sequence[float]:
+        """One for each of the column's levels. None of the table's may be lost."""
+        remedy = f"Give {option('data')}, with a table that holds all its levels as text."
+        if column.kind != "category":
+            raise GSGPError(
+                f"{quote(column.name)} has a table of effects, so it needs categories. {remedy}"
+            )
+        if not isinstance(step.effects, Mapping):
+            if len(step.effects) != len(column.categories):
+                raise GSGPError(
+                    f"The table of effects has {len(step.effects):,} levels, and "
+                    f"{quote(column.name)} has {len(column.categories):,}. {remedy}"
+                )
+            return step.effects
+        found = match_names(column.categories, list(step.effects))
+        if absent := [label for label in step.effects if label not in found]:
+            raise GSGPError(
+                f"The table of effects lists {listing(absent)}, which {quote(column.name)} lacks. "
+                + remedy
+            )
+        effects = {level: step.effects[label] for label, level in found.items()}
+        return [effects.get(level, step.value) for level in range(len(column.categories))]
+
+    def _as_lookup(self, cases: list[int]) -> int | None:
+        """A Piecewise with a number for each level in turn, as `show` writes a table for sympy."""
+        nodes, values, (*tests, last) = self._b.nodes, cases[::2], cases[1::2]
+        if not (tests and self._constants.get(last) and set(values) <= self._constants.keys()):
+            return None
+        category = min(nodes[tests[0]].args, default=len(self._columns))
+        if category >= len(self._columns) or len(self._columns[category].categories) != len(tests):
+            return None
+        for level, (op, args, _) in enumerate(map(nodes.__getitem__, tests)):
+            if op != "equal" or min(args) != category or self._constants.get(max(args)) != level:
+                return None
+        *effects, default = map(self._constants.__getitem__, values)
+        return self._b.lookup(category, default, effects)
 
     def _arguments(self, step: SyntaxStep) -> list[int]:
         parts = [self._syntax.steps[arg] for arg in step.args]
@@ -99,7 +157,7 @@ class _Assembler:
         return [position, self._b.const(found[label])]
 
     def _operand(self, position: int) -> int:
-        kind, name, _, _ = self._syntax.steps[position]
+        kind, name, *_ = self._syntax.steps[position]
         if kind == "tuple":
             raise GSGPError("A comma stands outside any function. Write decimals with a point.")
         if kind == "label":

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 from gsgp_export.errors import GSGPError
 from gsgp_export.parsing.dialects import CONSTANTS, ToolDialect
 from gsgp_export.parsing.syntax import UNKNOWN, ParsedFormula, SyntaxStep
-from gsgp_export.parsing.tokens import Token, mistake, tokenize
+from gsgp_export.parsing.tokens import Token, mistake, read_table, tokenize
 from gsgp_export.support.messages import counted, option, quote
 
 # Brackets. Far deeper than any tool's trees; the parser itself does not recurse.
@@ -46,6 +46,7 @@ def parse(text: str, dialect: ToolDialect, allow_unknown: bool = False) -> Parse
     """One expression, or lines of `name = expression` of which the last is the result.
 
     A line such as `bell(u) = exp(-u**2)` defines a function, which is written out at each call.
+    One such as `effect(wood) = {'oak': 1.5, else: 0}` is a table, and may stand anywhere.
     With `allow_unknown`, one `?` is read as the variable UNKNOWN.
     """
     return _Parser(text, dialect, allow_unknown).run()
@@ -69,10 +70,14 @@ class _Parser:
         # Names that the functions' bodies read, which no later line may define.
         self._read_by_functions: set[str] = set()
         self._expanded_steps = 0
+        # By the names of the function and of the category.
+        self._tables: dict[tuple[str, str], SyntaxStep] = {}
 
     def run(self) -> ParsedFormula:
         while self._peek(skip_lines=True).kind != "end":
-            if parameters := self._function_head():
+            if self._is_at_table():
+                self._table()
+            elif parameters := self._function_head():
                 self._function(parameters)
             else:
                 self._line()
@@ -86,7 +91,26 @@ class _Parser:
         if len(self._unused) > 1:
             remedy = "To carry a formula on to the next line, indent that line."
             self._fail(next(iter(self._unused.values())), "nothing uses this line", remedy)
+        self._syntax.steps = list(map(self._with_table, self._syntax.steps))
         return self._syntax
+
+    def _is_at_table(self) -> bool:
+        kinds = [token.kind.replace("quoted", "name") for token in self._tokens[:-6:-1]]
+        return kinds == ["name", "(", "name", ")", "table"]
+
+    def _table(self) -> None:
+        name, _, category, _, table = (self._take() for _ in range(5))
+        if (key := (name.text, category.text)) in self._tables:
+            self._fail(name, "this table is already defined", "Give it another name.")
+        self._tables[key] = SyntaxStep("lookup", name.text, (), *read_table(self._text, table))
+
+    def _with_table(self, step: SyntaxStep) -> SyntaxStep:
+        """A call of a table's function on its category becomes a lookup."""
+        if step.kind != "call" or len(step.args) != 1:
+            return step
+        kind, category, *_ = self._syntax.steps[step.args[0]]
+        table = self._tables.get((step.name, category)) if kind == "variable" else None
+        return table._replace(args=step.args) if table else step
 
     def _line(self) -> None:
         first, name = self._peek(), None
@@ -214,6 +238,8 @@ class _Parser:
             self._reduce(0)
         elif token.kind in _PRECEDENCE:
             self._binary(token)
+        elif token.kind == "table":
+            self._fail(token, "a table is out of place", "Write it as in effect(wood) = {...}.")
         elif token.kind in (",", "="):
             remedy = "Write decimals with a point, and compare with '=='."
             self._fail(token, f"'{token.kind}' is out of place", remedy)

@@ -1,5 +1,6 @@
 """The form that every importer produces: a flat list of steps, with the source's names."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -14,10 +15,12 @@ class SyntaxStep(NamedTuple):
 
     # A "label" is a category in quotes; a "tuple" is one case of a Piecewise.
     # A "parameter" occurs only in the body of a function that the text defines.
-    kind: Literal["number", "variable", "label", "tuple", "call", "parameter"]
+    # A "lookup" has `effects` by its argument's labels or indices, and `value` for any other.
+    kind: Literal["number", "variable", "label", "tuple", "call", "parameter", "lookup"]
     name: str = ""
     args: tuple[int, ...] = ()
     value: float = 0.0
+    effects: Mapping[str, float] | Sequence[float] = ()
 
 
 @dataclass
@@ -49,6 +52,9 @@ class ParsedFormula:
 
     def case(self, *args: int) -> int:
         return self.add(SyntaxStep("tuple", args=args))
+
+    def lookup(self, category: int, default: float, effects: Sequence[float]) -> int:
+        return self.add(SyntaxStep("lookup", "effect", (category,), default, effects))
 
     def rename(self, names: dict[str, str]) -> None:
         self.steps = [

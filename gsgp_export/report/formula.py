@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gsgp_export.display.constants import HEADER, constant_cells, fit_sentences, form_text
+from gsgp_export.display.effects import MOST_LISTED_LEVELS, EffectTable
 from gsgp_export.display.equations import equations
 from gsgp_export.display.formula import RANGES_CAVEAT, formula_text
 from gsgp_export.display.front import curve_comment
@@ -28,9 +29,21 @@ def formula_section(model: Model) -> Html:
         "Formula",
         *(_equation(mathml, left, right) for left, right in shown.lines),
         note(curve_comment(model.record), shown.omitted, shown.hidden_guards, caveat, *meanings),
+        *(_effects(name, effects) for name, effects in model.effects.items()),
         *_constants(model),
         tag("details", tag("summary", "The whole formula as text"), tag("pre", whole)),
     )
+
+
+def _effects(name: str, effects: EffectTable) -> Html:
+    """The levels from the highest effect to the lowest; of many, those at the two ends."""
+    ranked = sorted(effects.levels.items(), key=lambda level: -level[1])
+    rows, half = [(label, table_number(value)) for label, value in ranked], MOST_LISTED_LEVELS // 2
+    if (rest := len(rows) - 2 * half) > 0:
+        rows[half:-half] = [(f"({rest:,} more, in the whole formula below)", "")]
+    rows.append(("(a gap or an unseen level)", table_number(effects.default)))
+    summary = tag("summary", f"The table {name}, of {len(ranked):,} levels")
+    return tag("details", summary, table((effects.column, name), rows))
 
 
 def _constants(model: Model) -> list[Html]:

@@ -3,6 +3,7 @@
 It is stated as graphs, which tensors can compute, and as tests, which code spells as conditions.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from enum import IntFlag
 from math import inf, nan
@@ -40,12 +41,15 @@ class InputReading(NamedTuple):
     """A value that a formula takes from one column, or else `fill` where there is a gap.
 
     "filled" and "raw" are the input itself, "level" is 1 or 0, and "missing" is 1 for a gap.
+    "effect" is a level's entry in `effects`, and `number` tells one column's tables apart.
     """
 
-    kind: Literal["filled", "raw", "level", "missing"]
+    kind: Literal["filled", "raw", "level", "missing", "effect"]
     position: int
     level: int = 0
     fill: float | None = None
+    effects: tuple[float, ...] = ()
+    number: int = 1
 
 
 def unused_inputs(graph: AnyGraph) -> tuple[int, ...]:
@@ -118,7 +122,7 @@ def split_readings(graph: AnyGraph, card: Card) -> tuple[VectorGraph, list[Input
     rules = _Rules(card)
     rules.b = Builder.extending(graph)
     # The builder hands back a node that it already has, so this finds those that `filled` made.
-    readings = dict(rules.readings())
+    readings = dict(rules.readings()) | dict(_effect_readings(graph))
     cut = [Node("input") if k in readings else node for k, node in enumerate(graph.nodes)]
     kept = reachable(cut, graph.outputs)
     sources = sorted((k for k in kept if k in readings), key=lambda k: readings[k].position)
@@ -129,6 +133,14 @@ def split_readings(graph: AnyGraph, card: Card) -> tuple[VectorGraph, list[Input
             op, args, values = cut[position]
             moved[position] = b.add(Node(op, tuple([moved[arg] for arg in args]), values))
     return b.vector_graph([moved[y] for y in graph.outputs]), [readings[k] for k in sources]
+
+
+def _effect_readings(graph: AnyGraph) -> Iterator[tuple[int, InputReading]]:
+    counts: Counter[int] = Counter()
+    for at, (op, args, values) in enumerate(graph.nodes):
+        if op == "lookup":
+            counts.update(args)
+            yield at, InputReading("effect", args[0], 0, values[0], values[1:], counts[args[0]])
 
 
 def _range_test(column: Column, position: int) -> InputTest:
@@ -165,6 +177,9 @@ class _Rules:
             marked = _marked_level(graph, args, self.card) if op == "equal" else None
             if marked:
                 moved.append(self.indicator(*marked))
+            elif op == "lookup":
+                # It has a value of its own for a gap or an unseen level.
+                moved.append(self.b.add(Node(op, args, values)))
             elif op == "missing" and args[0] < graph.n_inputs:
                 moved.append(self.if_known(args[0], self.b.const(0), self.b.const(1)))
             elif op in CALENDAR and args[0] < graph.n_inputs:
@@ -204,13 +219,14 @@ class _Rules:
     def readings(self) -> Iterator[tuple[int, InputReading]]:
         """Each node by which `rewrite` may read a column. Of two for one node, the later is apt."""
         b = self.b
+        constants = {node.values[0] for node in b.nodes if node.op == "const"}
         for position, column in enumerate(self.columns):
             yield position, InputReading("raw", position)
             yield self.if_known(position, b.const(0), b.const(1)), InputReading("missing", position)
             fills = self.fills(column)
             fill = _fill(column) if fills else None
             yield self.without_gap(position), InputReading("filled", position, fill=fill)
-            for level in range(len(column.categories)):
+            for level in filter(constants.__contains__, range(len(column.categories))):
                 share = column.frequencies[level] if fills else None
                 yield self.indicator(position, level), InputReading("level", position, level, share)
 

@@ -11,6 +11,7 @@ from gsgp_export.expr.operators import OPERATORS
 from gsgp_export.runtime.card import Limits
 from gsgp_export.runtime.intervals import Calibration
 from gsgp_export.schema.checks import check_schema, require, rising
+from gsgp_export.schema.schema import Column
 from gsgp_export.storage.estimates import Estimates
 from gsgp_export.storage.record import Formula, Record
 
@@ -33,16 +34,16 @@ def _reading(record: Record) -> tuple[object, ...]:
 
 def _check_target(record: Record) -> None:
     check_schema(record.schema)
-    n_inputs, others = len(record.schema.columns), set(record.schema.other_targets)
+    columns, others = record.schema.columns, set(record.schema.other_targets)
     require(others.isdisjoint(record.schema.names), "one of its targets is an input")
     require(0 <= record.default < len(record.formulas), "its default formula does not exist")
-    _check_limits(record.limits, n_inputs)
+    _check_limits(record.limits, len(columns))
     require(len(record.baselines) in (0, 2), "it has the wrong number of baselines")
     for formula in (*record.formulas, *record.baselines):
-        _check_formula(formula, n_inputs)
+        _check_formula(formula, columns)
     if record.training is not None:
         history = record.training.history
-        _check_history(history, n_inputs)
+        _check_history(history, columns)
         sources = [f.individual for f in record.formulas if f.individual is not None]
         require(_within(sources, len(history.steps)), "a formula is not from its history")
 
@@ -53,21 +54,21 @@ def _check_limits(limits: Limits, n_inputs: int) -> None:
     require(_within(monotone, n_inputs), "a monotone input does not exist")
 
 
-def _check_formula(formula: Formula, n_inputs: int) -> None:
-    graph = formula.graph
+def _check_formula(formula: Formula, columns: Sequence[Column]) -> None:
+    graph, n_inputs = formula.graph, len(columns)
     require(graph.n_inputs == n_inputs, "a formula and the schema differ in their inputs")
-    _check_nodes(graph.nodes, n_inputs, "a formula")
+    _check_nodes(graph.nodes, n_inputs, columns, "a formula")
     require(0 <= graph.output < len(graph.nodes), "a formula's output is out of range")
     if formula.calibration is not None:
         _check_calibration(formula.calibration)
     if formula.estimates is not None:
-        _check_estimates(formula.estimates, n_inputs)
+        _check_estimates(formula.estimates, columns)
 
 
-def _check_estimates(estimates: Estimates, n_inputs: int) -> None:
+def _check_estimates(estimates: Estimates, columns: Sequence[Column]) -> None:
     graph, factor, constants = estimates.graph, estimates.error_factor, estimates.constants
-    require(graph.n_inputs == n_inputs + len(constants), "a form and its constants differ")
-    _check_nodes(graph.nodes, graph.n_inputs, "a form")
+    require(graph.n_inputs == len(columns) + len(constants), "a form and its constants differ")
+    _check_nodes(graph.nodes, graph.n_inputs, columns, "a form")
     require(0 <= graph.output < len(graph.nodes), "a form's output is out of range")
     valid = len(factor) == len(constants) * (not estimates.is_typed)
     require(valid and len(set(map(len, factor))) <= 1, "its constants' covariance is ragged")
@@ -84,11 +85,17 @@ def _check_calibration(calibration: Calibration) -> None:
     require(valid, "its intervals' shape is out of order")
 
 
-def _check_nodes(nodes: Sequence[Node], n_inputs: int, owner: str) -> None:
+def _check_nodes(
+    nodes: Sequence[Node], n_inputs: int, columns: Sequence[Column], owner: str
+) -> None:
     require(tuple(nodes[:n_inputs]) == (INPUT,) * n_inputs, f"{owner} lacks its inputs")
     shapes = {name: (operator.arity, 0) for name, operator in OPERATORS.items()} | {"const": (0, 1)}
     for position in range(n_inputs, len(nodes)):
         op, args, values = nodes[position]
+        if op == "lookup":
+            if not _is_lookup_valid(nodes[position], columns):
+                raise ValueError(f"node {position} of {owner} is no table of a category's levels")
+            continue
         shape = (len(args) or 1, len(args) + 1) if op == "sum" else shapes.get(op)
         if shape is None:
             raise ValueError(f"{owner} has the unknown operator {op[:40]!r}")
@@ -98,9 +105,16 @@ def _check_nodes(nodes: Sequence[Node], n_inputs: int, owner: str) -> None:
             raise ValueError(f"node {position} of {owner} is cyclic or out of range")
 
 
-def _check_history(history: History, n_inputs: int) -> None:
+def _is_lookup_valid(node: Node, columns: Sequence[Column]) -> bool:
+    if len(node.args) != 1 or not _within(node.args, len(columns)):
+        return False
+    return 0 < len(columns[node.args[0]].categories) == len(node.values) - 1
+
+
+def _check_history(history: History, columns: Sequence[Column]) -> None:
+    n_inputs = len(columns)
     require(history.n_inputs == n_inputs, "the history and the schema differ in their inputs")
-    _check_nodes(history.nodes, n_inputs, "the history")
+    _check_nodes(history.nodes, n_inputs, columns, "the history")
     for position, step in enumerate(history.steps):
         trees = step.trees if step.mask is None else (*step.trees, step.mask)
         if not (_within(step.parents, position) and _within(trees, len(history.nodes))):

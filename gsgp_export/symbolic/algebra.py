@@ -119,6 +119,9 @@ class _GraphSink:
     def case(self, *args: int) -> int:
         raise GSGPError("A graph has no Piecewise.")
 
+    def lookup(self, category: int, default: float, effects: Sequence[float]) -> int:
+        return self.b.lookup(category, default, effects)
+
     def call(self, name: str, *args: int) -> int:
         if name == "divisor":
             return args[0]

@@ -6,11 +6,11 @@ from functools import cache
 from itertools import count
 from typing import TypeVar
 
-from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.graph import Graph, Node
 from gsgp_export.expr.layout import Notation, write, write_rewritten
 from gsgp_export.expr.operator_facts import SympyForm
 from gsgp_export.expr.operators import OPERATORS
-from gsgp_export.expr.size import Size, graph_size, node_sizes
+from gsgp_export.expr.size import Size, node_sizes, written_size
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ def expression_depth(graph: Graph) -> int:
 
 
 def fits_one_expression(graph: Graph) -> bool:
-    return graph_size(graph) <= MAX_SIZE and expression_depth(graph) <= MAX_DEPTH
+    return written_size(graph) <= MAX_SIZE and expression_depth(graph) <= MAX_DEPTH
 
 
 def parts_to_name(graph: Graph) -> set[int]:
@@ -85,6 +85,9 @@ class _Depth:
 
     def call(self, op: str, args: Sequence[int]) -> int:
         return _levels(op) + max(args)
+
+    def lookup(self, node: Node, category: int) -> int:
+        return 1 + category
 
 
 @cache

@@ -1,14 +1,34 @@
 """Reading a sympy expression, for the simplifier and for the importer alike."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
 from gsgp_export.errors import GSGPError
+from gsgp_export.expr.evaluate import looked_up
+from gsgp_export.support.arrays import Floats
 
 _SIGNS = {"Add": "+", "Mul": "*", "Pow": "**", "And": "&", "Or": "|", "Not": "unary ~"}
+
+
+@dataclass(frozen=True)
+class LevelEffects:
+    """What computes a lookup's function in sympy, as its `_imp_`."""
+
+    # As in the lookup. Sympy hashes a function often, so that passes over the numbers.
+    values: tuple[float, ...] = field(hash=False, repr=False)
+
+    def __call__(self, indices: Any) -> Any:
+        return looked_up(self._table, np.asarray(indices, float))[()]
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.array(self.values)
 
 
 class ExpressionSink(Protocol):
@@ -23,6 +43,9 @@ class ExpressionSink(Protocol):
 
     def case(self, *args: int) -> int:
         """A (value, condition) pair of a Piecewise."""
+
+    def lookup(self, category: int, default: float, effects: Sequence[float]) -> int:
+        """A table with an effect for each of a category's indices."""
 
 
 def read_expression(
@@ -70,6 +93,8 @@ class _ExpressionReader:
             return self._quotient(part.args)
         if isinstance(part, sympy.Pow) and part.exp is sympy.S.Half:
             return sink.call("sqrt", args[0])
+        if isinstance(table := getattr(part, "_imp_", None), LevelEffects):
+            return sink.lookup(args[0], table.values[0], table.values[1:])
         name = getattr(part, "rel_op", None) or type(part).__name__
         if not args and not isinstance(part, AppliedUndef):
             raise GSGPError(f"The formula holds {part}, which is not a real number. Remove it.")

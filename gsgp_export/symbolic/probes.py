@@ -34,7 +34,8 @@ def finite_spread(values: Floats) -> float:
 
 def _values(column: Column, count: int) -> Floats:
     if column.kind == "category":
-        return np.arange(count, dtype=float) % len(column.categories)
+        levels = len(column.categories)
+        return np.linspace(0, max(levels, count) - 1, count).round() % levels
     if column.low is None or column.high is None:
         # An exposure has a usual size, but no range.
         knots = [column.fill / 2, column.fill, 2 * column.fill] if column.fill else _UNKNOWN_RANGE

@@ -32,14 +32,14 @@ class Subformula(NamedTuple):
 
 
 def opaque_nodes(graph: Graph, values: list[Floats]) -> set[int]:
-    """What sympy sees only as a symbol: inputs, what a jump tests, and large shifts."""
+    """What sympy sees only as a symbol: inputs, lookups, what a jump tests, and large shifts."""
     opaque = set(range(graph.n_inputs))
     for position, node in enumerate(graph.nodes):
         if node.op in PROTECTED:
             opaque.add(node.args[-1])
         elif node.op == "select":
             opaque.update(jump_arguments(node))
-        elif jump_arguments(node) or node.op == "missing":
+        elif jump_arguments(node) or node.op in ("missing", "lookup"):
             opaque.add(position)
         if _is_shift(graph, node) and loses_digits(graph, values, position):
             opaque.add(position)

@@ -4,7 +4,8 @@ import keyword
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from gsgp_export.errors import GSGPError
-from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.graph import Graph, Node, effect_name
 from gsgp_export.expr.layout import write, write_rewritten
 from gsgp_export.expr.operator_facts import SympyForm
 from gsgp_export.expr.operators import OPERATORS
-from gsgp_export.expr.size import graph_size, size_text
+from gsgp_export.expr.size import size_text, written_size
 from gsgp_export.schema.schema import Schema
 from gsgp_export.symbolic.constants import simple_fraction
 from gsgp_export.symbolic.definitions import (
@@ -27,6 +28,7 @@ from gsgp_export.symbolic.definitions import (
     parts_to_name,
     write_definitions,
 )
+from gsgp_export.symbolic.from_sympy import LevelEffects
 
 Definitions = list[tuple[sympy.Symbol, sympy.Expr]]
 
@@ -120,7 +122,7 @@ def to_expression(graph: Graph, symbols: Sequence[sympy.Symbol]) -> sympy.Expr:
     """
     if not fits_one_expression(graph):
         raise GSGPError(
-            f"Written as one expression this formula has {size_text(graph_size(graph))} nodes "
+            f"Written as one expression this formula has {size_text(written_size(graph))} nodes "
             f"and is {expression_depth(graph):,} deep; the limits are {MAX_SIZE:,} and "
             f"{MAX_DEPTH}. `gsgp-export show --format sympy` and `to_definitions` in "
             "gsgp_export.symbolic.to_sympy give it as a list of definitions."
@@ -128,7 +130,9 @@ def to_expression(graph: Graph, symbols: Sequence[sympy.Symbol]) -> sympy.Expr:
     return write(graph.nodes, _Sympy(symbols))[graph.output]
 
 
-def to_definitions(graph: Graph, symbols: Sequence[sympy.Symbol]) -> tuple[Definitions, sympy.Expr]:
+def to_definitions(
+    graph: Graph, symbols: Sequence[sympy.Symbol], named: Collection[int] | None = None
+) -> tuple[Definitions, sympy.Expr]:
     """Write a graph of any size as a list of short definitions, like those of `sympy.cse`.
 
     Parameters
@@ -137,6 +141,8 @@ def to_definitions(graph: Graph, symbols: Sequence[sympy.Symbol]) -> tuple[Defin
         The formula, such as `model.simplified`.
     symbols : sequence of sympy.Symbol
         One for each input, such as `model.symbols`.
+    named : collection of int, optional
+        The positions of the nodes to define. By default, those that keep every definition short.
 
     Returns
     -------
@@ -146,7 +152,8 @@ def to_definitions(graph: Graph, symbols: Sequence[sympy.Symbol]) -> tuple[Defin
         The formula in terms of those symbols.
     """
     taken = {symbol.name for symbol in symbols}
-    return write_definitions(graph, _Sympy(symbols), parts_to_name(graph), sympy.Symbol, taken)
+    named = parts_to_name(graph) if named is None else named
+    return write_definitions(graph, _Sympy(symbols), named, sympy.Symbol, taken)
 
 
 def _identifier(name: str) -> str:
@@ -163,6 +170,8 @@ def _identifier(name: str) -> str:
 class _Sympy:
     def __init__(self, symbols: Sequence[sympy.Symbol]) -> None:
         self._symbols = symbols
+        self._taken = {symbol.name for symbol in symbols}
+        self._tables: Counter[sympy.Expr] = Counter()
 
     def input(self, position: int) -> sympy.Expr:
         return self._symbols[position]
@@ -190,6 +199,15 @@ class _Sympy:
         if op in _COMPOUND:
             return _COMPOUND[op](*args)
         return _FUNCTIONS[op](*args, evaluate=False)
+
+    def lookup(self, node: Node, category: sympy.Expr) -> sympy.Expr:
+        """lambdify finds a function by its name, so each table has one of its own."""
+        self._tables[category] += 1
+        name = f"{effect_name(self._tables[category])}_{category}"
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return sympy.Function(name, _imp_=LevelEffects(node.values))(category, evaluate=False)
 
 
 def _shortest_float(value: float) -> sympy.Float:

@@ -51,6 +51,27 @@ def beam(**record):
     return model_of(build, (load, span, WOOD), missing=(-200.0,), **record)
 
 
+def category(name, labels):
+    labels = tuple(labels)
+    return Column(name, "category", categories=labels, frequencies=(1 / len(labels),) * len(labels))
+
+
+def with_effects(model, labels, **record):
+    """The model with a category, one of whose two tables stands in for its second input."""
+    rng, position = np.random.default_rng(0), len(model.schema.columns)
+    columns = (*model.schema.columns, category("shop", labels), category("lane", "abcde"))
+
+    def build(b):
+        first, second, lane = (
+            b.lookup(k, rng.normal(), rng.normal(size=len(columns[k].categories)))
+            for k in (position, position, position + 1)
+        )
+        inner = b.inline(model.graph, [0, b.sum([(0.1, first), (1, 1)]), *range(2, position)])
+        return b.sum([(1, inner), (2, b.apply("mul", second, lane)), (1, first)])
+
+    return model_of(build, columns, **record)
+
+
 def gated(trees, inputs=5, seed=0):
     """A sum of products of gates on a few features, as `auto` makes."""
     rng = np.random.default_rng(seed)

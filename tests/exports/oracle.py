@@ -48,6 +48,8 @@ def formula_values(graph, X):
                     value = (
                         sum(w * x for w, x in zip(values[1:], operands, strict=True)) + values[0]
                     )
+                elif op == "lookup":
+                    value = dict(enumerate(values[1:])).get(operands[0], values[0])
                 else:
                     value = _FUNCTIONS[op](*operands)
             known.append(np.float64(value))

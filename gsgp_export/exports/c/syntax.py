@@ -24,6 +24,7 @@ LINES = {
     "gate": "gate({})",
     "rise": "rise({})",
     "quick_rise": "quick_rise({}, lanes)",
+    "lookup": "lookup({}, {}, {}, {})",
     "if_less": "{} < {} ? {} : {}",
     "if_equal": "{} == {} ? {} : {}",
     "if_nan": "is_nan({}) ? {} : {}",
@@ -35,6 +36,12 @@ _HELPERS = {
 static inline int is_outside(real a, real low, real high) { return KNOWN(a < low || a > high); }""",
     "is_gap": """\
 static inline int is_gap(real a) { return is_nan(a)MARKERS; }""",
+    "lookup": """\
+/* From start, the table has a default and then a value for each level. */
+static inline real lookup(const real *table, real index, real start, real levels)
+{
+    return table[(size_t)start + (is_unseen(index, (int)levels) ? 0 : 1 + (size_t)index)];
+}""",
     "is_unseen": """\
 /* Whether this is anything but the index of one of a category's levels. */
 static inline int is_unseen(real a, int levels)
@@ -100,7 +107,7 @@ _BITS = {"double": ("uint64_t", "0x7FF0000000000000u"), "float": ("uint32_t", "0
 class CSyntax(LoopSyntax):
     """C for one row at a time. It records the constants that it spells, for the cost report."""
 
-    long_counter = "size_t"
+    long_counter, index = "size_t", "(size_t){}"
 
     def __init__(self, dtype: str) -> None:
         self.dtype, self.real = np.dtype(dtype), REALS[dtype]

@@ -1,5 +1,6 @@
 """The rule for gaps and ranges as plain conditions on named inputs, in any language."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 from gsgp_export.exports.code.names import Names
 from gsgp_export.exports.code.straight import Assignment, assignments
 from gsgp_export.exports.code.syntax import ExpressionSyntax
-from gsgp_export.expr.graph import AnyGraph
+from gsgp_export.expr.graph import AnyGraph, effect_name
 from gsgp_export.runtime import guards
 from gsgp_export.runtime.card import Card
 from gsgp_export.runtime.guards import InputReading, InputTest
@@ -16,7 +17,7 @@ from gsgp_export.runtime.guards import InputReading, InputTest
 _MOST_LISTED = 8
 
 
-class Conditions:
+class Conditions(ABC):
     """Spells tests on a row. The defaults suit the C family, where the row is the array `x`.
 
     Parameters
@@ -59,6 +60,10 @@ class Conditions:
         """Whether a category has this level."""
         return f"{self.cell(position)} == {self.names.levels[position][level]}"
 
+    @abstractmethod
+    def effect(self, reading: InputReading) -> str:
+        """The reading's effect for a category's level, where that is a known one."""
+
     def refusals(self) -> list[InputTest]:
         """The tests that rule out a prediction."""
         return [
@@ -94,13 +99,13 @@ class Conditions:
     def formula(self, graph: AnyGraph) -> tuple[list[Assignment], list[Assignment]]:
         """A deployed formula: the values that it reads from the row, and its own steps."""
         bare, readings = guards.split_readings(graph, self.card)
-        inputs = [Assignment(self._name(reading), [self.read(reading)]) for reading in readings]
+        inputs = [Assignment(self.name_of(reading), [self.read(reading)]) for reading in readings]
         syntax = replace(self.expressions, input=lambda position: inputs[position].name)
         return inputs, assignments(bare, syntax)
 
     def read(self, reading: InputReading) -> str:
         """The code for a value that the formula takes from the row."""
-        kind, position, level, fill = reading
+        kind, position, level, fill, *_ = reading
         literal = self.expressions.literal
         unknown = self.passes(guards.unknown_test(self.columns[position], position))
         if kind == "missing":
@@ -109,15 +114,18 @@ class Conditions:
             value = self.choice.format(self.is_level(position, level), literal(1), literal(0))
             value = value if fill is None else self.nested_choice.format(value)
         else:
-            value = self.number(position)
+            value = self.effect(reading) if kind == "effect" else self.number(position)
         return value if fill is None else self.choice.format(unknown, literal(fill), value)
 
     def _is_text(self, position: int) -> bool:
         return self.has_text_categories and self.columns[position].kind == "category"
 
-    def _name(self, reading: InputReading) -> str:
-        kind, position, level, _ = reading
+    def name_of(self, reading: InputReading) -> str:
+        """What the code calls a value that the formula takes from the row."""
+        kind, position, level, *_ = reading
         stem = self.names.variables[position]
+        if kind == "effect":
+            return f"{stem}_{effect_name(reading.number)}"
         if kind == "level":
             return f"{stem}_is_{self.names.level_stems[position][level]}"
         return stem if kind == "filled" else f"{stem}_{kind}"

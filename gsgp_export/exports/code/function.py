@@ -6,7 +6,7 @@ from gsgp_export.exports.code.loops import Loops
 from gsgp_export.exports.code.straight import result_names, straight
 from gsgp_export.exports.code.syntax import LoopSyntax
 from gsgp_export.exports.code.tape import Tape
-from gsgp_export.expr.graph import AnyGraph
+from gsgp_export.expr.graph import AnyGraph, lookups
 from gsgp_export.expr.plan import TensorPlan, make_plan
 
 # Below this many nodes a formula stays straight code, which a person can read.
@@ -49,7 +49,7 @@ def table_plan(graph: AnyGraph) -> TensorPlan | None:
 
 
 def is_straight(graph: AnyGraph) -> bool:
-    """Whether `function_body` writes the graph as straight code."""
+    """Whether the graph suits straight code. `Conditions` writes the lookups of such code."""
     return _is_few_operands(graph) and _loop_plan(graph) is None
 
 
@@ -58,7 +58,7 @@ def function_body(graph: AnyGraph, syntax: LoopSyntax, name: str) -> FunctionBod
     code: Loops | Tape
     if plan := _loop_plan(graph):
         code = Loops(plan, syntax, name)
-    elif _is_few_operands(graph):
+    elif _is_few_operands(graph) and not lookups(graph.nodes):
         return FunctionBody([], 0, straight(graph, syntax.expressions), result_names(graph))
     else:
         code = Tape(graph, syntax, name)

@@ -7,7 +7,14 @@ from collections import Counter
 
 import numpy as np
 
-from gsgp_export.exports.code.syntax import PRODUCT, SUM, Expression, LoopSyntax, describe
+from gsgp_export.exports.code.syntax import (
+    LOOKUP_TABLE,
+    PRODUCT,
+    SUM,
+    Expression,
+    LoopSyntax,
+    describe,
+)
 from gsgp_export.expr.plan import Operand, TensorPlan, TensorStep, as_slice, is_constant, is_uniform
 from gsgp_export.support.arrays import Floats, Ints
 
@@ -24,6 +31,11 @@ class Loops:
         self.plan, self.syntax, self.name = plan, syntax, name
         self.tables: list[str] = []
         self._counts: Counter[str] = Counter()
+        self.effects = {
+            step: self.table(self.table_name("effects"), step.table, LOOKUP_TABLE)
+            for step in plan.steps
+            if step.table is not None
+        }
         self._readers = np.zeros(len(plan.owners))
         for step in plan.steps:
             for slots in {o.tobytes(): o for o in step.operands if not is_constant(o)}.values():
@@ -224,6 +236,8 @@ class _LoopBody:
             return self.syntax.input(self._index(slots), step.width)
         members = slots - step.start
         args = [self.read(operand[members]) for operand in step.operands]
+        if step.op == "lookup":
+            args.insert(0, Expression(self.loops.effects[step]))
         if not step.weights:
             return self.expressions.apply(self.syntax.operation(step, self.loops.plan), args).code
         offsets, *weights = (column[members] for column in step.weights)

@@ -12,7 +12,7 @@ from gsgp_export.exports.code.syntax import LoopSyntax, indented
 from gsgp_export.expr.graph import AnyGraph
 from gsgp_export.runtime import guards
 from gsgp_export.runtime.card import Card
-from gsgp_export.runtime.guards import InputTest
+from gsgp_export.runtime.guards import InputReading, InputTest
 
 _LINE = 88
 
@@ -61,6 +61,14 @@ class RowFunctions(Conditions):
         lines = [*syntax.loop(f"{syntax.counter} j", 0, len(tests), found), f"return {no};"]
         self.definitions.append("\n".join(syntax.block(self.predicate.format(name), lines)))
         return [f"{name}(x)"]
+
+    def effect(self, reading: InputReading) -> str:
+        syntax, name = self.syntax, f"{self.name_of(reading)}_table"
+        about = syntax.comment(
+            f"The effect of each level of {self.names.inputs[reading.position]}."
+        )
+        self.definitions.append(f"{about}\n{syntax.table(name, np.array(reading.effects))}")
+        return f"{name}[{syntax.index.format(self.cell(reading.position))}]"
 
     def when_any(self, tests: Sequence[InputTest], name: str, statement: str) -> list[str]:
         """Run a statement if any of the tests finds something."""

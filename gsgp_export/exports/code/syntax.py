@@ -19,7 +19,10 @@ _STEP_NOUNS = {
     **dict.fromkeys(("sum", "affine", "dot"), "weighted sum"),
     **dict.fromkeys(("if_less", "if_equal"), "choice"),
     **{"rise": "gate", "mul": "product", "div": "quotient", "input": "input"},
+    "lookup": "effect of a level",
 }
+
+LOOKUP_TABLE = "For each category: the effect of a gap or an unseen level, and then each level's."
 
 
 class Expression(NamedTuple):
@@ -41,8 +44,9 @@ class ExpressionSyntax:
     ----------
     lines : mapping of str to str
         A template for each primitive and for "if_nan" (value, then, otherwise). Loops also need
-        "rise", which is twice the gate. "div_by_nonzero" and "pow_to_fraction" are optional, for
-        those constants as the second argument.
+        "rise", which is twice the gate, and "lookup", with the arguments of `kernels.lookup`.
+        "div_by_nonzero" and "pow_to_fraction" are optional, for those constants as the second
+        argument.
     literal : callable
         Spells a number, NaN and the infinities included.
     input : callable
@@ -111,6 +115,8 @@ class LoopSyntax(ABC):
     counter, long_counter = "int", "int"
     # Whether reading an input again is as cheap as reading a stored value.
     has_cheap_inputs = True
+    # Makes an array's index of a real that is a whole number.
+    index = "(int){}"
 
     def __init__(self, expressions: ExpressionSyntax) -> None:
         self.expressions = expressions

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsgp_export.exports.code.syntax import Expression, LoopSyntax
-from gsgp_export.expr.graph import AnyGraph
+from gsgp_export.exports.code.syntax import LOOKUP_TABLE, Expression, LoopSyntax
+from gsgp_export.expr.graph import AnyGraph, lookups
 from gsgp_export.expr.lower import lower
 
 # The steps of a sum, each of which takes the next constant.
@@ -33,7 +33,8 @@ class Tape:
     def __init__(self, graph: AnyGraph, syntax: LoopSyntax, name: str) -> None:
         self._syntax, self._n_inputs = syntax, graph.n_inputs
         self._steps, self._constant = f"{name}_steps", f"{name}_constants[n]"
-        operations, outputs = _operations(lower(graph))
+        self._effects, graph = f"{name}_effects", lower(graph)
+        operations, outputs = _operations(graph)
         order = _depth_first(operations, outputs)
         places = _places(operations, order, outputs)
         arities = {operations[position].op: len(operations[position].args) for position in order}
@@ -55,6 +56,9 @@ class Tape:
             about = syntax.comment("The weights and other constants, in the order of their use.")
             self.tables.append(f"{about}\n{syntax.table(f'{name}_constants', np.array(constants))}")
             self.lines.insert(0, f"{syntax.long_counter} n = 0;")
+        if effects := [value for node in lookups(graph.nodes) for value in node.values]:
+            table = syntax.table(self._effects, np.array(effects))
+            self.tables.append(f"{syntax.comment(LOOKUP_TABLE)}\n{table}")
         self.n_stored = max(places.values()) + 1
         self.results = [syntax.cell(str(places[output])) for output in outputs]
 
@@ -69,6 +73,7 @@ class Tape:
         elif op in _WITH_CONSTANT:
             value = _WITH_CONSTANT[op].format(*args, c=self._constant)
         else:
+            args = [self._effects, *args] if op == "lookup" else args
             value = syntax.expressions.apply(op, list(map(Expression, args))).code
         lines = syntax.each_lane([f"{syntax.cell(self._at(1))} = {value};"])
         return [*lines, "n++;"] if op in _WITH_CONSTANT else lines
@@ -78,6 +83,7 @@ def _operations(graph: AnyGraph) -> tuple[list[_Operation], list[int]]:
     """The nodes with each sum taken apart, term by term, and the positions of the outputs."""
     operations: list[_Operation] = []
     moved: list[int] = []
+    start = 0
     for op, args, values in graph.nodes:
         args = tuple(moved[arg] for arg in args)
         if op == "sum":
@@ -86,6 +92,10 @@ def _operations(graph: AnyGraph) -> tuple[list[_Operation], list[int]]:
                 operations.append(_Operation("add_scaled", (len(operations) - 1, arg), weight))
             if values[0]:
                 operations.append(_Operation("shift", (len(operations) - 1,), values[0]))
+        elif op == "lookup":
+            operations += [_Operation("const", (), float(n)) for n in (start, len(values) - 1)]
+            operations.append(_Operation(op, (*args, len(operations) - 2, len(operations) - 1)))
+            start += len(values)
         else:
             operations.append(_Operation(op, args, *values))
         moved.append(len(operations) - 1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from openpyxl.utils import get_column_letter
 
+from gsgp_export.errors import GSGPError
 from gsgp_export.exports.code.conditions import Conditions
 from gsgp_export.exports.code.function import is_straight
 from gsgp_export.exports.code.straight import Assignment, assignments, result_names
@@ -14,7 +15,7 @@ from gsgp_export.exports.excel.syntax import expressions, literal
 from gsgp_export.exports.job import ExportJob
 from gsgp_export.exports.language import HostLimitError
 from gsgp_export.runtime import guards
-from gsgp_export.runtime.guards import InputTest
+from gsgp_export.runtime.guards import InputReading, InputTest
 from gsgp_export.runtime.outputs import EDGES, FLAGS, PREDICTION
 
 TABLE, LEVELS_SHEET = "Predictions", "Levels"
@@ -23,7 +24,9 @@ ROW = "\0"
 # The serial number of 1970-01-01.
 EPOCH_SERIAL = 25569
 
-_MOST_COLUMNS, _MOST_CHARACTERS = 16384, 8192
+_MOST_COLUMNS, _MOST_ROWS, _MOST_CHARACTERS = 16384, 1_048_576, 8192
+# Among more levels, comparing a cell with each of them makes the sheet slow.
+_MOST_COMPARED = 100
 # Conditions in one cell. OR takes 255, and each is up to 80 characters long.
 _MOST_CONDITIONS = 60
 # A formula with more references is easier to read with A1 than with its columns' names.
@@ -45,7 +48,7 @@ _WORD = re.compile(r'"[^"]*"|\b[a-z]\w*')
 
 
 def level_range(position: int, count: int) -> str:
-    """The cells that list a category's levels."""
+    """The cells of a column of the sheet of levels, below its heading."""
     letter = get_column_letter(position + 1)
     return f"{LEVELS_SHEET}!${letter}$2:${letter}${count + 1}"
 
@@ -55,7 +58,12 @@ class _CellConditions(Conditions):
 
     choice = "IF({},{},{})"
     nested_choice = "{}"
-    predictions: Sequence[str] = ()
+
+    def __init__(self, job: ExportJob[ExcelOptions]) -> None:
+        is_short = is_straight(job.outputs[PREDICTION].unchecked)
+        super().__init__(job.card, expressions(is_short), _TESTS)
+        self.predictions = job.column_names(PREDICTION)
+        self.effects: list[InputReading] = []
 
     def cell(self, position: int) -> str:
         return self.names.inputs[position].lower()
@@ -66,6 +74,11 @@ class _CellConditions(Conditions):
     def is_level(self, position: int, level: int) -> str:
         return f"{self.cell(position)}={level}"
 
+    def effect(self, reading: InputReading) -> str:
+        cells = level_range(len(self.columns) + len(self.effects), len(reading.effects))
+        self.effects.append(reading)
+        return f"INDEX({cells},{self.cell(reading.position)}+1)"
+
 
 class SheetColumns:
     """The formulas of one row, in which ROW stands for its number.
@@ -74,17 +87,20 @@ class SheetColumns:
     ----------
     outputs, steps : dict of str to str
         By heading, the formulas of the columns that follow the inputs, in order.
+    effects : list of InputReading
+        The tables that the formulas expect on the sheet of levels, after a column for each input.
     """
 
     def __init__(self, job: ExportJob[ExcelOptions]) -> None:
         self._job, graph = job, job.outputs[PREDICTION].unchecked
-        self._rows = _CellConditions(job.card, expressions(is_straight(graph)), _TESTS)
-        self._rows.predictions = job.column_names(PREDICTION)
+        self._rows = _CellConditions(job)
+        self.effects = self._rows.effects
         n_inputs = graph.n_inputs
         self._outputs: dict[str, str] = {}
         is_empty = f"COUNTA(A{ROW}:{get_column_letter(n_inputs)}{ROW})=0" if n_inputs else "FALSE"
         self._steps = {"is_empty": is_empty}
-        self._steps |= {self._rows.cell(k): self._read(k) for k in range(n_inputs)}
+        for position in range(n_inputs):
+            self._steps[self._rows.cell(position)] = self._read(position)
         self._add_predictions()
         self._add_flags()
         for name in EDGES if job.options.interval is not None else ():
@@ -104,17 +120,31 @@ class SheetColumns:
         schema = self._job.card.schema
         column, cell = schema.columns[position], f"{get_column_letter(position + 1)}{ROW}"
         if column.kind == "category":
-            # MATCH would take * and ? in a level for wildcards.
-            levels = level_range(position, len(column.categories))
-            found = f"EXACT(LOWER(TRIM({levels})),LOWER(TRIM({cell})))"
-            # The first level has the index 0. Without a match, this divides by zero.
-            return f'IFERROR(SUMPRODUCT({found}*(ROW({levels})-2))/SUMPRODUCT(--{found}),"")'
+            return self._level_index(position, cell, len(column.categories))
         words = ('"' + w.replace('"', '""') + '"' for w in (*_COMMON_GAPS, *schema.missing_words))
         is_gap = f"OR(TRIM({cell})={{{','.join(words)}}})"
         value = number = _NUMBERS[column.kind].format(cell)
         for marker in schema.missing:
             value = f'IF({number}={literal(marker)},"",{value})'
         return f'IF(ISERROR({cell}),"",IF({is_gap},"",{value}))'
+
+    def _level_index(self, position: int, cell: str, count: int) -> str:
+        if count >= _MOST_ROWS:
+            raise GSGPError(
+                f"A sheet lists at most {_MOST_ROWS - 1:,} levels, and a column has {count:,}. "
+                "Export in another language."
+            )
+        levels, key = level_range(position, count), f"LOWER(TRIM({cell}))"
+        found = f"EXACT(LOWER(TRIM({levels})),{key})"
+        # The first level has the index 0. Without a match, this divides by zero.
+        index = f'IFERROR(SUMPRODUCT({found}*(ROW({levels})-2))/SUMPRODUCT(--{found}),"")'
+        if count <= _MOST_COMPARED:
+            return index
+        # MATCH is quick, but takes * and ? for wildcards. So what it finds is only a guess.
+        guess = f"guess_{position}"
+        self._steps[guess] = f"IFERROR(MATCH(TRIM({cell}),{levels},0),1)"
+        is_right = f"IFERROR(EXACT(LOWER(TRIM(INDEX({levels},{guess}))),{key}),FALSE)"
+        return f'IF({is_right},{guess}-1,IF(ISBLANK({cell}),"",{index}))'
 
     def _add(self, steps: Iterable[Assignment]) -> None:
         self._steps |= {name: " ".join(parts) for name, parts in steps}

@@ -1,7 +1,7 @@
 """The workbook: a sheet that predicts, one that describes the model, and one that lists levels."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from io import BytesIO
 from typing import Any
@@ -26,7 +26,8 @@ from gsgp_export.exports.excel.columns import (
     level_range,
 )
 from gsgp_export.exports.job import ExportFiles, ExportJob
-from gsgp_export.runtime.guards import Flag
+from gsgp_export.expr.graph import effect_name
+from gsgp_export.runtime.guards import Flag, InputReading
 from gsgp_export.schema.schema import Column
 from gsgp_export.support.files import GENERATED_MARK
 
@@ -52,7 +53,7 @@ def write(job: ExportJob[ExcelOptions]) -> ExportFiles:
     _add_table(book.active, job, columns, n_rows)
     _describe(book.create_sheet("Model"), job, n_rows)
     if any(column.categories for column in job.card.schema.columns):
-        _list_levels(book.create_sheet(LEVELS_SHEET), job.card.schema.columns)
+        _list_levels(book.create_sheet(LEVELS_SHEET), job.card.schema.columns, columns.effects)
     book.calculation.fullCalcOnLoad = True
     properties = book.properties
     properties.creator, properties.created, properties.modified = "gsgp-export", _WRITTEN, _WRITTEN
@@ -158,7 +159,7 @@ def escaped(text: str) -> str:
     return re.sub(unfit, lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def _list_levels(sheet: Worksheet, columns: Iterable[Column]) -> None:
+def _list_levels(sheet: Worksheet, columns: Sequence[Column], effects: list[InputReading]) -> None:
     for number, column in enumerate(columns, 1):
         dimensions = sheet.column_dimensions[get_column_letter(number)]
         dimensions.width, dimensions.hidden = 24, not column.categories
@@ -166,6 +167,12 @@ def _list_levels(sheet: Worksheet, columns: Iterable[Column]) -> None:
             _put(sheet, 1, number, column.name).font = _BOLD
         for row, level in enumerate(column.categories, 2):
             _put(sheet, row, number, level)
+    for number, reading in enumerate(effects, len(columns) + 1):
+        sheet.column_dimensions[get_column_letter(number)].width = 24
+        heading = f"{effect_name(reading.number)}({columns[reading.position].name})"
+        _put(sheet, 1, number, heading).font = _BOLD
+        for row, effect in enumerate(reading.effects, 2):
+            _put(sheet, row, number, effect)
 
 
 def _describe(sheet: Worksheet, job: ExportJob[ExcelOptions], n_rows: int) -> None:

@@ -19,6 +19,7 @@ LINES = {
     "pow_to_fraction": "Math.pow({}, {})",
     "gate": "gate({})",
     "rise": "rise({})",
+    "lookup": "lookup({}, {}, {}, {})",
     "if_less": "{} < {} ? {} : {}",
     "if_equal": "{} == {} ? {} : {}",
     "if_nan": "Double.isNaN({}) ? {} : {}",
@@ -39,6 +40,11 @@ private static double gate(double u) {
 /** A smooth step from 0 to 2. */
 private static double rise(double u) {
     return 1.0 + u / Math.sqrt(1.0 + u * u);
+}""",
+    "lookup": """\
+/** From start, the table has a default, which NaN gets, and then a value for each level. */
+private static double lookup(double[] table, double index, double start, double levels) {
+    return table[(int) (index < levels ? start + 1 + index : start)];
 }""",
     "power": """\
 /** Math.pow, but 1 where IEEE 754 says so and Math.pow gives NaN. */

@@ -17,6 +17,7 @@ LINES = {
     "pow_to_fraction": "Math.pow({}, {})",
     "gate": "gate({})",
     "rise": "rise({})",
+    "lookup": "lookup({}, {}, {}, {})",
     "if_less": "{} < {} ? {} : {}",
     "if_equal": "{} === {} ? {} : {}",
     "if_nan": "Number.isNaN({}) ? {} : {}",
@@ -38,6 +39,11 @@ function gate(u) {
 function rise(u) {
     return 1 + u / Math.sqrt(1 + u * u);
 }""",
+    "lookup": """\
+/** From start, the table has a default, which NaN gets, and then a value for each level. */
+function lookup(table, index, start, levels) {
+    return table[index < levels ? start + 1 + index : start];
+}""",
     "power": """\
 /** Math.pow, but 1 where IEEE 754 says so and Math.pow gives NaN. */
 function power(a, b) {
@@ -54,6 +60,7 @@ class JsSyntax(LoopSyntax):
     """Tables are flat typed arrays."""
 
     counter = long_counter = "let"
+    index = "{}"
 
     def __init__(self) -> None:
         super().__init__(ExpressionSyntax(LINES, literal, "x[{}]".format, "const {} = {};"))

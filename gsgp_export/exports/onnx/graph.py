@@ -180,6 +180,8 @@ class _Steps:
             return n.add("Gemm", weights, self.read(sources), offsets)
         if step.op == "dot":
             return self._dot(step)
+        if step.table is not None:
+            return self._lookup(step, step.table)
         operands = [self.read(operand) for operand in step.operands]
         return self._sum(step, operands) if step.weights else LINES[step.op](n, *operands)
 
@@ -198,6 +200,18 @@ class _Steps:
             # Gemm, because the optimiser folds a neighbouring scalar into MatMul as a float32.
             total = n.add("Gemm", n.constant([weights]), self.read(operand), total)
         return total
+
+    def _lookup(self, step: TensorStep, table: Floats) -> str:
+        """Anything but a level's index becomes -1, which leads to the default."""
+        n, (indices, starts, levels) = self.n, step.operands
+        x, unseen = self.read(indices), n.scalar(-1)
+        x = n.where("Equal", n.add("Round", x), x, x, unseen)
+        x = n.where("Less", x, n.column(levels), x, unseen)
+        x = n.where("Less", x, unseen, unseen, x)
+        places = n.add(
+            "Add", n.add("Cast", x, to=TensorProto.INT64), n.integers(starts[:, None] + 1)
+        )
+        return n.add("Gather", n.constant(table), places, axis=0)
 
     def _sum(self, step: TensorStep, operands: list[str]) -> str:
         n, total = self.n, ""

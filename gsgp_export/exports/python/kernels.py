@@ -25,6 +25,12 @@ def _if_equal(a, b, x, y, out):
     np.copyto(out, y, where=a != b)
 
 
+def _lookup(table, x, start, levels, out):
+    """From `start`, the table has a default and then a value for each level. `x` is an index."""
+    is_level = (x >= 0) & (x < levels) & (x == np.floor(x))
+    out[...] = table[np.where(is_level, x + (start + 1), start).astype(np.intp)]
+
+
 def _weighted_sums(offsets, *terms, out):
     """One sum for each row of `out`. The terms alternate weights and values."""
     np.multiply(terms[0], terms[1], out=out)

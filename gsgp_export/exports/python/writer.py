@@ -15,7 +15,7 @@ from gsgp_export.exports.python.kernels import KERNELS
 from gsgp_export.exports.python.reading import readers
 from gsgp_export.expr.program import Program, Read, block_rows
 from gsgp_export.runtime import guards
-from gsgp_export.runtime.guards import InputTest
+from gsgp_export.runtime.guards import InputReading, InputTest
 from gsgp_export.runtime.outputs import EDGES, FLAGS, PREDICTION
 from gsgp_export.schema.cells import has_numeric_levels
 from gsgp_export.support.arrays import Floats
@@ -165,6 +165,17 @@ class _Module(Conditions):
                 fields[end] = self._table(ends, f"Their {end} ends.", f"_{name}_{end.upper()}")
         return [f"{template.format(**fields)}.any(axis=0)"]
 
+    def effect(self, reading: InputReading) -> str:
+        name, index = f"_{self.name_of(reading).upper()}", self.cell(reading.position)
+        about = f"The effect of each level of {self.names.inputs[reading.position]}."
+        self._table(np.array(reading.effects), about, name)
+        # numpy also computes the rows that are not chosen, whose indices may be anything.
+        return (
+            f'{name}.take({index}.astype(int), mode="clip")'
+            if self.numpy
+            else f"{name}[int({index})]"
+        )
+
     def prediction_function(self) -> str:
         graph = self.job.outputs[PREDICTION].unchecked
         plan = table_plan(graph) if self.numpy else None
@@ -253,8 +264,9 @@ class _Module(Conditions):
     def _table(self, values: np.ndarray, about: str, name: str = "") -> str:
         name = name or f"_TABLE_{len(self.tables) + 1}"
         spell = syntax.literal if values.dtype.kind == "f" else str
-        closing = "])" + f".reshape{values.shape}" * (values.ndim > 1)
-        lines = _bracketed(f"{name} = np.array([", map(spell, values.ravel().tolist()), closing)
+        opening, closing = ("np.array([", "])") if self.numpy else ("(", ")")
+        closing += f".reshape{values.shape}" * (values.ndim > 1)
+        lines = _bracketed(f"{name} = {opening}", map(spell, values.ravel().tolist()), closing)
         self.tables.append("\n".join([f"# {about}", *lines]))
         return name
 

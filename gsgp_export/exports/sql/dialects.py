@@ -5,14 +5,18 @@ and is above all numbers, so their comparisons must set it aside. The guards giv
 where a database would give NULL or stop the query.
 """
 
+import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import cycle
 
 from gsgp_export.exports.code.syntax import ExpressionSyntax
 from gsgp_export.exports.sql import POSTGRES_LARGEST
 from gsgp_export.exports.sql.magnitudes import LIMITED, with_limits
 from gsgp_export.expr.graph import AnyGraph
+
+_CELLS_PER_LINE = 4
 
 # In templates, INF and NAN stand for the dialect's spelling of those.
 _SHARED = {
@@ -170,6 +174,36 @@ DIALECTS = {
         rewrite=with_limits,
     ),
 }
+
+
+def indexed_lookup(key: str, table: Mapping[str, float], dialect: str, line_break: str) -> str:
+    """The table's number for a text, or else NULL, in a time that hardly grows with the table.
+
+    A CASE would try the texts one by one, and a join would change the order of DuckDB's rows.
+    """
+
+    def listed(cells: Iterable[str]) -> str:
+        ends = cycle([", "] * (_CELLS_PER_LINE - 1) + [f",{line_break}"])
+        return "".join(part for cell in cells for part in (cell, next(ends))).rstrip(
+            f", {line_break}"
+        )
+
+    if dialect == "duckdb":
+        texts, numbers = (
+            listed(string(t, dialect) for t in table),
+            listed(map(repr, table.values())),
+        )
+        place = f"enum_code(TRY_CAST({key} AS ENUM({texts})))"
+        return f"CAST('[{numbers}]' AS DOUBLE[])[CAST({place} AS BIGINT) + 1]"
+    pairs = (
+        f"{json.dumps(text, ensure_ascii=False)}: {number!r}" for text, number in table.items()
+    )
+    document = string(f"{{{listed(pairs)}}}", dialect)
+    if dialect == "postgres":
+        return f"CAST(CAST({document} AS jsonb) ->> {key} AS float8)"
+    # SQLite reads the subquery once, and makes an index of it.
+    entries = f"SELECT key, value FROM json_each({document}) {DIALECTS[dialect].fence}"
+    return f"(SELECT value FROM ({entries}) WHERE key = {key})"
 
 
 def identifier(name: str) -> str:

@@ -13,9 +13,10 @@ from gsgp_export.exports.code.syntax import indented
 from gsgp_export.exports.job import ExportFiles, ExportJob
 from gsgp_export.exports.language import HostLimitError
 from gsgp_export.exports.sql import POSTGRES_LARGEST, SqlOptions
-from gsgp_export.exports.sql.dialects import DIALECTS, identifier, string
+from gsgp_export.exports.sql.dialects import DIALECTS, identifier, indexed_lookup, string
 from gsgp_export.exports.sql.layers import MOST_LAYERS, layers
 from gsgp_export.exports.sql.magnitudes import LIMITED, with_limits
+from gsgp_export.expr.graph import AnyGraph, lookups
 from gsgp_export.runtime import guards
 from gsgp_export.runtime.card import Card
 from gsgp_export.runtime.guards import InputReading, InputTest
@@ -31,6 +32,8 @@ _MOST_LINKS = 100
 # Marks where a line breaks. A user's text may hold line breaks, which indenting must not touch.
 _BREAK = "\0"
 _JIT_ADVICE = "Run SET jit = off first, or compiling this query can take longer than running it."
+# Up to this many levels a CASE reads better than a table with an index, and is about as fast.
+_MOST_CASES = 32
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -77,7 +80,9 @@ class _SqlConditions(Conditions):
     nested_choice = "{}"
     has_text_categories = True
 
-    def __init__(self, card: Card, dialect: str, predictions: Sequence[str]) -> None:
+    def __init__(
+        self, card: Card, dialect: str, predictions: Sequence[str], graph: AnyGraph
+    ) -> None:
         self.dialect, self._name_of_dialect, self._predictions = (
             DIALECTS[dialect],
             dialect,
@@ -90,14 +95,16 @@ class _SqlConditions(Conditions):
         }
         super().__init__(card, self.dialect.expressions(), tests)
         # One guard for each input reads better than one for each use, where it suits their sizes.
-        ends = (abs(end) for c in self.columns for end in (c.low, c.high, c.fill) if end)
+        ends = [end for c in self.columns for end in (c.low, c.high, c.fill)]
+        ends += [value for node in lookups(graph.nodes) for value in node.values]
         self._limits_inputs = dialect == "postgres" and all(
-            1 / _USUAL < end < _USUAL for end in ends
+            1 / _USUAL < abs(end) < _USUAL for end in ends if end
         )
         if self._limits_inputs:
             rewrite = partial(with_limits, has_limited_inputs=True)
             self.expressions = replace(self.expressions, rewrite=rewrite)
-        self._keys = [self._level_keys(column) for column in self.columns]
+        self._spellings = list(map(_spellings, self.columns))
+        self._keys = [[list(map(self._lowered, texts)) for texts in c] for c in self._spellings]
 
     def cell(self, position: int) -> str:
         return self.names.inputs[position].lower()
@@ -113,11 +120,24 @@ class _SqlConditions(Conditions):
     def number(self, position: int) -> str:
         if not self._keys[position]:
             return self.cell(position)
-        cases = (
-            f"WHEN {self.is_level(position, level)} THEN {self.dialect.literal(level)}"
-            for level in range(len(self._keys[position]))
-        )
-        return f"CASE {' '.join(cases)} END"
+        return self._by_level(position, range(len(self._keys[position])))
+
+    def effect(self, reading: InputReading) -> str:
+        return self._by_level(reading.position, reading.effects)
+
+    def _by_level(self, position: int, numbers: Sequence[float]) -> str:
+        """The number for a category's level."""
+        if len(numbers) <= _MOST_CASES:
+            cases = (
+                f"WHEN {self.is_level(position, level)} THEN {self.dialect.literal(number)}"
+                for level, number in enumerate(numbers)
+            )
+            return f"CASE {_BREAK.join(cases)} END"
+        table: dict[str, float] = {}
+        for texts, number in zip(self._spellings[position], numbers, strict=True):
+            for key in (key for text in texts for key in _lower_cases(text)):
+                table.setdefault(key, float(number))
+        return indexed_lookup(self.cell(position), table, self._name_of_dialect, _BREAK)
 
     def read(self, reading: InputReading) -> str:
         code = super().read(reading)
@@ -150,25 +170,33 @@ class _SqlConditions(Conditions):
         runs = [conditions[k : k + _MOST_LINKS] for k in range(0, len(conditions), _MOST_LINKS)]
         return joint.join(f"({joint.join(run)})" if runs[1:] else joint.join(run) for run in runs)
 
-    def _level_keys(self, column: Column) -> list[list[str]]:
-        """For each level, the lower-case texts that a database makes of it."""
-        keys = [[level] for level in column.categories]
-        taken = {level.lower() for level in column.categories}
-        for spellings in keys:
-            with suppress(ValueError):
-                value = float(_TRUTHS.get(spellings[0].lower(), spellings[0]))
-                if abs(value) < 2**53:
-                    whole = repr(value).removesuffix(".0")
-                    truths = [word for word, digit in _TRUTHS.items() if digit == whole]
-                    spellings += sorted({repr(value), whole, *truths} - taken)
-                    taken.update(spellings)
-        return [[self._lowered(text.strip(" ")) for text in spellings] for spellings in keys]
-
     def _lowered(self, text: str) -> str:
         """Databases differ on the case of other letters than ASCII's, so they lower those."""
         if text.isascii():
             return string(text.lower(), self._name_of_dialect)
         return f"lower({string(text, self._name_of_dialect)})"
+
+
+def _spellings(column: Column) -> list[list[str]]:
+    """For each level, the texts that a database makes of it."""
+    levels = [[level] for level in column.categories]
+    taken = {level.lower() for level in column.categories}
+    for spellings in levels:
+        with suppress(ValueError):
+            value = float(_TRUTHS.get(spellings[0].lower(), spellings[0]))
+            if abs(value) < 2**53:
+                whole = repr(value).removesuffix(".0")
+                truths = [word for word, digit in _TRUTHS.items() if digit == whole]
+                spellings += sorted({repr(value), whole, *truths} - taken)
+                taken.update(spellings)
+    return [[text.strip(" ") for text in spellings] for spellings in levels]
+
+
+def _lower_cases(text: str) -> list[str]:
+    """What `lower` may give: by ASCII's rule, by Unicode's letter by letter, or by its full one."""
+    if text.isascii():
+        return [text.lower()]
+    return [text.encode().lower().decode(), "".join(c.lower()[0] for c in text), text.lower()]
 
 
 class _Query:
@@ -177,7 +205,7 @@ class _Query:
     def __init__(self, job: ExportJob[SqlOptions]) -> None:
         self.job, self.dialect = job, DIALECTS[job.options.dialect]
         self.predictions = job.column_names(PREDICTION)
-        self.rows = _SqlConditions(job.card, job.options.dialect, self.predictions)
+        self.rows = _SqlConditions(job.card, job.options.dialect, self.predictions, job.graph)
         self.table = ".".join(map(identifier, job.options.table_path))
         self.values: dict[str, str] = {}
         self._add_predictions()
