@@ -68,9 +68,10 @@ def _latest_share(rows: int) -> float:
 
 
 def _splits(labels: Ints, is_ordered: bool) -> list[tuple[Ints, Ints]]:
+    # Every lineage keeps its fold's row numbers, which in 64 bits would outweigh several columns.
+    rows = np.arange(len(labels), dtype=np.int32)
     pairs = [
-        (np.flatnonzero(labels < k if is_ordered else labels != k), np.flatnonzero(labels == k))
-        for k in range(FOLDS)
+        (rows[labels < k if is_ordered else labels != k], rows[labels == k]) for k in range(FOLDS)
     ]
     return [(fit, check) for fit, check in pairs if len(fit) and len(check)]
 

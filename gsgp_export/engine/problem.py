@@ -18,6 +18,8 @@ from gsgp_export.support.arrays import Floats, Ints
 from gsgp_export.support.scores import rmse
 
 _WAVES = ("sin", "cos")
+# A smaller table is worth a copy in which each feature's values lie together.
+_MOST_COPIED_BYTES = 64 << 20
 
 
 class Feature(NamedTuple):
@@ -93,7 +95,13 @@ def _derived_features(position: int, column: Column) -> Iterator[Feature]:
 
 
 def feature_values(schema: Schema, features: Sequence[Feature], X: Floats) -> Floats:
-    """One row for each feature, in the user's units, with gaps filled as `predict` fills them."""
+    """One row for each feature, in the user's units, with gaps filled as `predict` fills them.
+
+    Where a large table's columns are the features already, this is a read-only view of it.
+    """
+    is_plain = list(features) == list(map(Feature, range(X.shape[1])))
+    if is_plain and X.nbytes > _MOST_COPIED_BYTES and not np.isnan(X.min()):
+        return np.broadcast_to(X.T, X.T.shape)
     values = np.empty((len(features), len(X)))
     for row, feature in zip(values, features, strict=True):
         column, cells, level = schema.columns[feature.column], X[:, feature.column], feature.level

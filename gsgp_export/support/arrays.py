@@ -13,11 +13,18 @@ Bools = NDArray[np.bool_]
 _LINE_VALUES = 1024
 # Lines are read in groups that are still in the processor's cache for the second reduction.
 _GROUP_VALUES = 1 << 17
+_CHUNK_VALUES = 1 << 20
 
 
 def evenly(count: int, most: int) -> slice:
     """At most `most` of `count` rows, evenly spaced."""
     return slice(None, None, -(-count // most))
+
+
+def row_chunks(matrix: Floats) -> list[Floats]:
+    """At least one view of consecutive rows, each small enough for temporary copies to be cheap."""
+    step = _CHUNK_VALUES // max(matrix.shape[1], 1) + 1
+    return [matrix[start : start + step] for start in range(0, max(len(matrix), 1), step)]
 
 
 def column_extremes(X: Floats) -> Floats:

@@ -99,10 +99,10 @@ class Trainer:
         if not isinstance(self.config.objective, SquaredError):
             return trained
         assert data.lines is not None
-        trusted = data.take(np.flatnonzero(~np.isin(data.lines, trained.distrusted)))
+        trusted = np.flatnonzero(~np.isin(data.lines, trained.distrusted))
         is_log = self.config.options.log_target
         with one_blas_thread():
-            record = with_standard_errors(trained.record, trusted, is_log, self.has_sigma)
+            record = with_standard_errors(trained.record, data, trusted, is_log, self.has_sigma)
         return replace(trained, record=record)
 
     def _train_typed(self, data: Dataset, test: Dataset | None, resumed: Record | None) -> Trained:

@@ -53,8 +53,13 @@ class Mixture(NamedTuple):
 
 def linear_individual(signals: Ints, rows: Batch, weights: Floats, control: Control) -> Individual:
     """Ridge regression on these signals."""
-    line = fit_ridge(rows.values[signals], rows.target, weights, control.expired)
+    line = fit_ridge(_signal_values(rows, signals), rows.target, weights, control.expired)
     return Individual(Forest.bare(signals), np.append(line.slopes, line.offset))
+
+
+def _signal_values(rows: Batch, signals: Ints) -> Floats:
+    """Some signals in rising order, with no copy where they are all of them."""
+    return rows.values if len(signals) == len(rows.values) else rows.values[signals]
 
 
 def _spaced(students: list[Student], close: float) -> list[Student]:
@@ -150,13 +155,14 @@ class Crossover:
         """Ridge regression on all rows, and on each fold."""
         rows, weights = self._evolution.rows, self._problem.weights
         signals = np.flatnonzero([signal.linear for signal in self._scaling.signals])
-        values, predictions = rows.values[signals], []
+        predictions = []
         for fit, check in self._shared:
             fit = fit[evenly(len(fit), _RIDGE_ROWS)]
+            fitted, checked = (rows.values[:, part][signals] for part in (fit, check))
             line = fit_ridge(
-                values[:, fit], rows.target[fit], weights[fit], self._evolution.control.expired
+                fitted, rows.target[fit], weights[fit], self._evolution.control.expired
             )
-            predictions.append(line.predict(values[:, check]))
+            predictions.append(line.predict(checked))
         individual = linear_individual(signals, rows, weights, self._evolution.control)
         return individual, self._out_of_fold(predictions)
 

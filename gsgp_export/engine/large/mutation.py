@@ -10,7 +10,7 @@ from gsgp_export.engine.large.monotone import admissible, local_directions
 from gsgp_export.engine.large.scaling import Batch
 from gsgp_export.engine.large.steps import ROUNDING, TINY, Prior
 from gsgp_export.engine.large.tuning import Tuned
-from gsgp_export.support.arrays import Bools, Floats, Ints
+from gsgp_export.support.arrays import Bools, Floats, Ints, row_chunks
 
 # The random trees drawn for each generation of a lineage.
 _CANDIDATES = 200
@@ -41,12 +41,18 @@ def widen(forest: Forest, batch: Batch, residual: Floats, rng: np.random.Generat
     count = len(batch.values)
     if count <= FRESH_SIGNALS:
         return forest.over(np.arange(count))
-    relevance, weighted = np.zeros(count), residual * batch.sqrt_weights
-    for shape in (batch.values, np.abs(batch.values)):
-        centred = shape - shape.mean(axis=1, keepdims=True)
-        relevance += (centred @ weighted) ** 2 / (np.einsum("ij,ij->i", centred, centred) + TINY)
+    weighted = residual * batch.sqrt_weights
+    relevance = np.concatenate([_relevance(part, weighted) for part in row_chunks(batch.values)])
     draw = np.argsort(-((relevance + relevance.mean()) ** 2) / rng.exponential(size=count))
     return forest.over(np.union1d(forest.used_signals(), draw[:FRESH_SIGNALS]))
+
+
+def _relevance(values: Floats, weighted: Floats) -> Floats:
+    relevance = np.zeros(len(values))
+    for shape in (values, np.abs(values)):
+        centred = shape - shape.mean(axis=1, keepdims=True)
+        relevance += (centred @ weighted) ** 2 / (np.einsum("ij,ij->i", centred, centred) + TINY)
+    return relevance
 
 
 def offspring(

@@ -8,7 +8,7 @@ import numpy as np
 
 from gsgp_export.engine.problem import Feature, Problem, redundant_levels
 from gsgp_export.expr.graph import Builder
-from gsgp_export.support.arrays import Floats, Ints, evenly
+from gsgp_export.support.arrays import Floats, Ints, evenly, row_chunks
 
 # Among more features than this, some correlate with the target by chance.
 _WIDE = 48
@@ -122,7 +122,8 @@ def choose_scaling(problem: Problem) -> Scaling:
     raw, low, high = problem.values[numbers, rows], low[numbers], high[numbers]
     plain = _Moments.of(raw, y, weights, high - low)
     spans = np.flatnonzero((low > 0) & (high > _LOG_SPAN * low))
-    logs = _Moments.of(np.log(raw[spans]), y, weights, np.log(high[spans]) - np.log(low[spans]))
+    raw = raw[spans]
+    logs = _Moments.of(np.log(raw, out=raw), y, weights, np.log(high[spans]) - np.log(low[spans]))
     logged = {k: at for at, k in enumerate(spans.tolist()) if logs.skew[at] < plain.skew[k]}
 
     # Only a clear linear effect is trusted beyond the range of a spiky or a wide table's feature.
@@ -198,6 +199,13 @@ class _Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, y: Floats, weights: Floats, extent: Floats) -> "_Moments":
+        chunks = row_chunks(values)
+        extents = np.split(extent, np.cumsum(list(map(len, chunks)))[:-1])
+        parts = (cls._of_chunk(v, y, weights, e) for v, e in zip(chunks, extents, strict=True))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def _of_chunk(cls, values: Floats, y: Floats, weights: Floats, extent: Floats) -> "_Moments":
         share = weights / weights.sum()
         mean = values @ share
         unit = (values - mean[:, None]) / extent[:, None]

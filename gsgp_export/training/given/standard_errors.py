@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from gsgp_export.engine.constants.lifting import lift
 from gsgp_export.engine.constants.solver import triangular_system
 from gsgp_export.engine.constants.uncertainty import uncertainty
-from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.graph import Graph, reachable
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.storage.estimates import Constant, Estimates
 from gsgp_export.storage.record import Formula, Record
-from gsgp_export.support.arrays import Floats, evenly
+from gsgp_export.support.arrays import Floats, Ints, evenly
 from gsgp_export.training.given.rows import least_squares, residual_error
 
 # A table of more constants is not read.
@@ -21,8 +21,10 @@ MOST_CONSTANTS = 24
 _MOST_ROWS = 10_000
 
 
-def with_standard_errors(record: Record, data: Dataset, is_log: bool, has_sigma: bool) -> Record:
-    """Add estimates to each formula that least squares fitted to `data`, if it is small."""
+def with_standard_errors(
+    record: Record, data: Dataset, fitted: Ints, is_log: bool, has_sigma: bool
+) -> Record:
+    """Add estimates to each formula that least squares fitted to these rows, if it is small."""
     if record.training is None:
         return record
     steps = record.training.history.steps
@@ -30,20 +32,32 @@ def with_standard_errors(record: Record, data: Dataset, is_log: bool, has_sigma:
     def estimated(formula: Formula) -> Formula:
         if formula.individual is None or steps[formula.individual].operator != "regression":
             return formula
-        return replace(formula, estimates=_estimates(formula.graph, data, is_log, has_sigma))
+        return replace(
+            formula, estimates=_estimates(formula.graph, data, fitted, is_log, has_sigma)
+        )
 
     return replace(record, formulas=tuple(map(estimated, record.formulas)))
 
 
-def _estimates(graph: Graph, data: Dataset, is_log: bool, has_sigma: bool) -> Estimates | None:
+def _estimates(
+    graph: Graph, data: Dataset, among: Ints, is_log: bool, has_sigma: bool
+) -> Estimates | None:
     formula, values, _ = lift(graph)
     if len(values) > MOST_CONSTANTS:
         return None
-    read = sorted({arg for node in graph.nodes for arg in node.args if arg < graph.n_inputs})
-    complete = np.flatnonzero(~np.isnan(data.X[:, read]).any(axis=1))
+    read = [k for k in reachable(graph.nodes, graph.outputs) if k < graph.n_inputs]
+    has_gap = np.zeros(len(data), bool)
+    for column in read:
+        has_gap |= np.isnan(data.X[:, column])
+    complete = among[~has_gap[among]]
     if not len(complete):
         return None
-    sample = data.take(complete[evenly(len(complete), _MOST_ROWS)])
+    picked = complete[evenly(len(complete), _MOST_ROWS)]
+    # Only the columns that are read are copied. The others' zeros take no memory while untouched.
+    columns = np.zeros((graph.n_inputs, len(picked)))
+    columns[read] = data.X[picked[:, None], read].T
+    weights = None if data.weights is None else data.weights[picked]
+    sample = Dataset(data.schema, columns.T, data.y[picked], weights)
     fitted, rows = least_squares(formula, sample, is_log, has_sigma)
     system = triangular_system(fitted, values, rows) * math.sqrt(len(complete) / len(sample))
     loss = float(system[:, -1] @ system[:, -1])
