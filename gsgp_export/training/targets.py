@@ -12,6 +12,7 @@ from gsgp_export.schema.dataset import Dataset
 from gsgp_export.schema.schema import Column
 from gsgp_export.storage.record import Record
 from gsgp_export.storage.targets import joined_record, target_records
+from gsgp_export.support.collector import rare_collections
 from gsgp_export.support.messages import listing, naming_target, option
 from gsgp_export.training.likelihood.target_kind import settle_target
 from gsgp_export.training.row_checks import check_rows
@@ -28,6 +29,7 @@ class TrainedTargets(NamedTuple):
     targets: dict[str, Trained]
 
 
+@rare_collections()
 def train_targets(
     trainer: Trainer,
     data: Sequence[Dataset],

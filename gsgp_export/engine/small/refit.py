@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -63,7 +64,8 @@ def _refitted(
     was_bounded = neighbourhood.is_bounded_nearby(form)
     steps = _STEPS if len(sample) >= _FEW_ROWS else _STEPS_ON_FEW_ROWS
     # If moving every constant makes the form less safe, the outer weights alone are solved for.
-    for fit in (fitted(form, sample, steps, _TOLERANCE), tune(form, sample, 1)):
+    for solve in (partial(fitted, steps=steps, tolerance=_TOLERANCE), partial(tune, steps=1)):
+        fit = solve(form, sample)
         if (
             np.isfinite(fit.loss)
             and grammar.size(fit.form) <= grammar.size(form)
