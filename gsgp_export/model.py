@@ -1,8 +1,5 @@
 """A formula with its schema: it predicts, shows itself and exports itself."""
 
-import warnings
-from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from gsgp_export.display.methods import DisplayMethods
-from gsgp_export.errors import GSGPError, InputWarning
-from gsgp_export.exports.language import HostLimitError
-from gsgp_export.exports.methods import ExportMethods, OnGap, OutOfRange
+from gsgp_export.errors import GSGPError
+from gsgp_export.exports.exporting import Exporting
 from gsgp_export.exports.registry import find_language
-from gsgp_export.expr.graph import AnyGraph, Graph, joined_graph
+from gsgp_export.expr.graph import Graph, joined_graph
 from gsgp_export.expr.size import graph_size
 from gsgp_export.onnx_model import OnnxModel, read_export
 from gsgp_export.runtime.card import Card, Limits, Policy
@@ -26,23 +22,18 @@ from gsgp_export.storage import store
 from gsgp_export.storage.estimates import Constant, Estimates
 from gsgp_export.storage.record import Formula, Record
 from gsgp_export.storage.targets import joined_record, target_records
-from gsgp_export.support.arrays import Floats
 from gsgp_export.support.files import StrPath
-from gsgp_export.support.messages import listing, naming_target, option, target_notices
+from gsgp_export.support.messages import listing, naming_target, option
+from gsgp_export.training.given.refit_methods import RefitMethods
 
 if TYPE_CHECKING:
     from gsgp_export.display.front import FormulaTable
-    from gsgp_export.exports.check.compare import Agreement
-    from gsgp_export.exports.export import ExportResult
-    from gsgp_export.exports.stamp import FormulaNumbers, Stamp
-    from gsgp_export.schema.dataset import Dataset
-    from gsgp_export.training.given.recalibration import Recalibrated
 
 # The rows on which a merged formula must agree with the original.
 _PROBES = 48
 
 
-class Model(GraphPredictor, DisplayMethods, ExportMethods):
+class Model(Exporting, DisplayMethods, RefitMethods):
     """A fitted or imported formula, which predicts, shows itself and exports itself.
 
     Training, `load` and the importers make one. It never changes: `pick` and `with_policy` return
@@ -155,69 +146,6 @@ class Model(GraphPredictor, DisplayMethods, ExportMethods):
         """Each constant's `value` and `stderr`, by its typed name, or else as c1, c2, ..."""
         return dict(self.estimates.constants) if self.estimates else {}
 
-    def refit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, only: str | Sequence[str] | None = None
-    ) -> "Model":
-        """Fit the constants to new rows, and keep the form. On few rows they move little.
-
-        Parameters
-        ----------
-        X : array-like, DataFrame or dict of columns
-            The new rows, as for `predict`.
-        y : array-like of shape (rows,) or (rows, targets)
-            Their true values.
-        sample_weight : array-like of shape (rows,), optional
-            Each row's weight.
-        only : str or list of str, optional
-            What may move: "gain", "offset", or names from `constants`. By default, all.
-
-        Returns
-        -------
-        Model
-            A new model, with its score and intervals from the new rows.
-        """
-        from gsgp_export.schema.encode import encode
-        from gsgp_export.schema.true_values import scoring_datasets
-        from gsgp_export.training.given.recalibration import require_least_squares
-
-        require_least_squares(self.schema)
-        schemas = [card.schema for card in self.card.targets]
-        rows = scoring_datasets(schemas, encode(self.schema, X), y, sample_weight)
-        record, refitted = self.refit_to(rows, only)
-        for sentence in target_notices({name: r.notices for name, r in refitted.items()}):
-            warnings.warn(sentence, InputWarning, stacklevel=2)
-        return Model(record)
-
-    def refit_to(
-        self, rows: Sequence["Dataset"], only: str | Sequence[str] | None = None
-    ) -> tuple[Record, dict[str, "Recalibrated"]]:
-        """Do what `refit` does, on a table that has been read.
-
-        Parameters
-        ----------
-        rows : sequence of Dataset
-            Each target's new rows, encoded by this model's schema.
-        only : str or list of str, optional
-            As for `refit`.
-
-        Returns
-        -------
-        record : Record
-            The new model's.
-        targets : dict of str to Recalibrated
-            For each target, this model's error on the rows, and what there is to tell.
-        """
-        from gsgp_export.training.given.recalibration import recalibrate
-
-        names = [name.strip() for name in only.split(",")] if isinstance(only, str) else only or ()
-        found = {}
-        for (name, model), data in zip(self.targets.items(), rows, strict=True):
-            with naming_target(name) if self._parts else nullcontext():
-                found[name] = recalibrate(
-                    model.record, model.simplified, model.estimates, data, names
-                )
-        return joined_record([refitted.record for refitted in found.values()]), found
-
     def pick(self, number: int, *others: int) -> "Model":
         """Choose another formula of the size/error table.
 
@@ -306,16 +234,6 @@ class Model(GraphPredictor, DisplayMethods, ExportMethods):
         graph = self.formula.graph
         return graph if self.formula.keeps_form else simplify(graph, self.schema)
 
-    @property
-    def _exported(self) -> AnyGraph:
-        return joined_graph([model.simplified for model in self.targets.values()])
-
-    @property
-    def _numbers(self) -> "FormulaNumbers":
-        """The default formula's number, or each target's."""
-        numbers = tuple(model.record.default + 1 for model in self.targets.values())
-        return numbers if self._parts else numbers[0]
-
     @cached_property
     def readable(self) -> Graph:
         """The simplified graph, shortened with what the inputs' ranges prove, for display."""
@@ -324,95 +242,6 @@ class Model(GraphPredictor, DisplayMethods, ExportMethods):
         if self.formula.keeps_form:
             return self.simplified
         return simplify_in_ranges(self.simplified, self.schema)
-
-    def export(
-        self,
-        language: str,
-        path: StrPath,
-        *,
-        on_gap: OnGap | None = None,
-        out_of_range: OutOfRange | None = None,
-        **options: Any,
-    ) -> "ExportResult":
-        """Write a checked export in a language given by name.
-
-        Parameters
-        ----------
-        language : str
-            As in the `to-` commands, such as "python", "c" or "onnx".
-        path : str or path-like
-            The file to write.
-        on_gap, out_of_range : str, optional
-            As for `with_policy`.
-        **options
-            The language's options, as for its `to_` method.
-
-        Returns
-        -------
-        ExportResult
-            The files written, and how closely they agree with `predict`.
-
-        Raises
-        ------
-        GSGPError
-            For an unknown language or option, or if the export differs from `predict`.
-        """
-        from gsgp_export.exports.export import export, fits
-
-        found = find_language(language)
-        parsed = found.parse_options(options)
-        model = self.with_policy(on_gap, out_of_range) if on_gap or out_of_range else self
-        try:
-            return export(self._exported, model, found, parsed, path, self._numbers)
-        except HostLimitError as error:
-            advice = f"Train again with a lower {option('max_nodes', '--max-nodes')}."
-            defaults = [part.record.default + 1 for part in self.targets.values()]
-            for fewer in range(1, max(defaults)):
-                numbers = [max(default - fewer, 1) for default in defaults]
-                smaller, number = model.pick(*numbers), ",".join(map(str, numbers))
-                if fits(smaller._exported, smaller.card, found, parsed, path):
-                    choice = option(f"model.pick({number})", f"--formula {number}")
-                    advice = f"Formula {number}, of {smaller.n_nodes:,} nodes, fits: use {choice}."
-                    break
-            raise HostLimitError(f"{error} {advice}") from error
-
-    def verify(self, path: StrPath, X: Floats | None = None) -> "Agreement":
-        """Run an existing export and compare it with this model. Verify only files that you trust.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The export. It states its language, formula, policy and precision.
-        X : ndarray of shape (n_rows, n_columns), optional
-            Further rows to compare on, encoded as for `compute`.
-
-        Returns
-        -------
-        Agreement
-            How closely the two agree.
-
-        Raises
-        ------
-        GSGPError
-            If they differ, the export is another model's, or this machine cannot run it.
-        """
-        from gsgp_export.exports.verify import verify
-
-        return verify(path, self._stamped, X)
-
-    def _stamped(self, stamp: "Stamp") -> "Model | None":
-        """This model with the stamp's formula and policy, if the checksums then match."""
-        if self._parts and isinstance(stamp.formula, int):
-            return next(filter(None, (model._stamped(stamp) for model in self._parts)), None)
-        numbers = (stamp.formula,) if isinstance(stamp.formula, int) else stamp.formula
-        counts = [len(model.record.formulas) for model in self.targets.values()]
-        if len(numbers) != len(counts) or not all(
-            1 <= number <= count for number, count in zip(numbers, counts, strict=True)
-        ):
-            return None
-        picked, policy = self.pick(*numbers), stamp.policy
-        variants = (picked, picked.with_policy(policy.on_gap, policy.out_of_range))
-        return next((model for model in variants if model.card.checksum == stamp.checksum), None)
 
 
 def _default_limits(record: Record) -> Limits:

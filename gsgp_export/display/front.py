@@ -111,25 +111,27 @@ def formula_table(record: Record, readable: Callable[[int], Graph]) -> FormulaTa
         rows.append(
             FormulaRow(number, size, *rmses, *marks, text, formula.curve, *errors, size - written)
         )
-    title = f"Validation {error_name(schema)}" + " of log" * _is_log_target(record)
+    title = f"Validation {error_name(schema)}" + " of log" * record.has_log_target
     return FormulaTable(rows, title, held_out_title(record))
 
 
 def held_out_title(record: Record) -> str:
     """What the formulas' scores are called."""
-    is_left_out = record.training and record.training.leave_one_out
-    return f"{_LEAVE_ONE_OUT if is_left_out else 'Held-out'} {error_name(record.schema)}"
+    return f"{scoring_name(record)} {error_name(record.schema)}"
+
+
+def scoring_name(record: Record) -> str:
+    """How the rows that the scores come from were kept unseen."""
+    if record.training and record.training.leave_one_out:
+        return _LEAVE_ONE_OUT
+    return "Cross-validated" if record.training and record.training.cross_validated else "Held-out"
 
 
 def curve_comment(record: Record) -> str:
     """A line that names the default formula's standard curve, or "" if it is none."""
     if not (name := record.formulas[record.default].curve):
         return ""
-    return f"Standard curve{' of the logarithm' * _is_log_target(record)}: {name}."
-
-
-def _is_log_target(record: Record) -> bool:
-    return bool(record.training and record.training.settings.get("log_target"))
+    return f"Standard curve{' of the logarithm' * record.has_log_target}: {name}."
 
 
 def _cut(text: str, room: int) -> str:

@@ -1,6 +1,5 @@
 """Drawing a fit with matplotlib."""
 
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from gsgp_export.display.slices import Picture, Slice, drawable_inputs, fit_pict
 from gsgp_export.errors import GSGPError
 from gsgp_export.expr.graph import Graph
 from gsgp_export.runtime.predictor import Predictor
+from gsgp_export.schema.dates import moment_of
 from gsgp_export.schema.encode import encode
 from gsgp_export.schema.schema import Column
 from gsgp_export.support.arrays import Floats
@@ -116,5 +116,5 @@ def _value_text(column: Column, value: float) -> str:
     if column.kind == "category":
         return printable(column.categories[int(value)])[:_LABEL_LENGTH]
     if column.kind == "date":
-        return (datetime(1970, 1, 1) + timedelta(days=value)).date().isoformat()
+        return moment_of(value).date().isoformat()
     return f"{value:.4g}"

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from gsgp_export.display.comparison import meaning_comment
+from gsgp_export.display.front import scoring_name
 from gsgp_export.errors import GSGPError
 from gsgp_export.model import Model
 from gsgp_export.report import charts
@@ -30,8 +31,7 @@ def accuracy_section(model: Model, data: Dataset, predicted: Floats) -> Html:
     if label is not None:
         caveats = note(meaning_comment(model.schema), *_caveats(model))
         return section("Errors", compared, caveats, calibration(label, actual, predicted))
-    is_left_out = model.record.training and model.record.training.leave_one_out
-    title = "Leave-one-out, in training" if is_left_out else "Held out in training"
+    title = f"{scoring_name(model.record)}, in training"
     scores = {title: model.card.held_out, "This data": score(actual, predicted)}
     header = ("", "Rows", "RMSE", "MAE", "R\u00b2", "95th-percentile error", "Largest error")
     drawn = _drawn_rows(np.abs(actual - predicted))
@@ -69,7 +69,12 @@ def _caveats(model: Model) -> list[str]:
     if training is None:
         return []
     caveats = ["If the model was trained on this data, its errors here are optimistic."]
-    if held_out and training.leave_one_out:
+    if held_out and training.cross_validated:
+        caveats.append(
+            "The errors in training come from rows left out in turn, with the constants fitted "
+            "anew each time."
+        )
+    elif held_out and training.leave_one_out:
         caveats.append(
             "For the leave-one-out errors the formula was chosen and fitted anew without each row. "
             "On so few rows they are rough, and other formulas may fit as well."

@@ -60,7 +60,7 @@ def training_section(model: Model) -> Html:
         return section("Training", note("This formula was imported, so it has no training record."))
     figures = []
     if any(error is not None for point in training.curve for error in point[1:]):
-        of_log = " (errors of the logarithm)" * bool(training.settings.get("log_target"))
+        of_log = " (errors of the logarithm)" * model.record.has_log_target
         figures.append(
             figure(f"Learning curve{of_log}", _curve_chart(model.schema, training.curve))
         )

@@ -1,7 +1,5 @@
 """The report's sections on the inputs: importance, effect, valid ranges and limits."""
 
-from datetime import datetime, timedelta
-
 import numpy as np
 
 from gsgp_export.model import Model
@@ -10,6 +8,7 @@ from gsgp_export.report.effects import effect, importances
 from gsgp_export.report.markup import Html, figure, join, note, number, section, table, tag
 from gsgp_export.report.pairs import pair_picture, strongest_pair
 from gsgp_export.schema.dataset import Dataset
+from gsgp_export.schema.dates import moment_of
 from gsgp_export.schema.schema import Column
 from gsgp_export.support.arrays import Floats
 from gsgp_export.support.messages import listing
@@ -128,8 +127,7 @@ def _value(column: Column, value: float | None) -> str:
     if value is None:
         return number(value)
     if column.kind == "date":
-        moment = datetime(1970, 1, 1) + timedelta(days=value)
-        return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
+        return moment_of(value).isoformat(" ", "minutes").removesuffix(" 00:00")
     return f"{value:.10g}" + " h" * (column.kind == "time")
 
 

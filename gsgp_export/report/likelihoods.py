@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gsgp_export.display.front import scoring_name
 from gsgp_export.model import Model
 from gsgp_export.report import charts
 from gsgp_export.report.markup import Html, figure, join, note, number, table, tag
@@ -24,7 +25,9 @@ def comparison_table(model: Model, data: Dataset, predicted: Floats) -> Html:
     schema, titles = model.schema, headline_scores(model.schema)
     names = ("formula", *baseline_names(schema))
     sources: dict[str, list[Scores | None]] = {
-        "Held out in training": [f.held_out for f in (model.formula, *model.record.baselines)],
+        f"{scoring_name(model.record)}, in training": [
+            f.held_out for f in (model.formula, *model.record.baselines)
+        ],
         "This data": [
             scores_for(schema, data.y, values)
             for values in (predicted, *(each.compute(data.X) for each in model.baselines))

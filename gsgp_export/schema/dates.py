@@ -75,6 +75,11 @@ def days_of(moment: date) -> float:
     return (moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)) / _DAY
 
 
+def moment_of(days: float) -> datetime:
+    """The inverse of `days_of`."""
+    return _EPOCH + timedelta(days=days)
+
+
 def hours_of(clock: time | timedelta) -> float:
     if isinstance(clock, time):
         clock = datetime.combine(_EPOCH, clock, None) - _EPOCH

@@ -46,6 +46,8 @@ class Training(msgspec.Struct, frozen=True):
     rows_digest: str = ""
     # The scores come from leaving out each row in turn, and choosing the formula again without it.
     leave_one_out: bool = False
+    # The form was given, and each row was predicted with constants fitted without its fold.
+    cross_validated: bool = False
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -60,3 +62,8 @@ class Record(msgspec.Struct, frozen=True):
     others: tuple["Record", ...] = ()
     # Under a likelihood: the generalised linear model and the constant, to compare with.
     baselines: tuple[Formula, ...] = ()
+
+    @property
+    def has_log_target(self) -> bool:
+        """Whether the formulas were fitted to the target's logarithm."""
+        return bool(self.training and self.training.settings.get("log_target"))

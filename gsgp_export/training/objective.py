@@ -80,6 +80,17 @@ def require_all(rows: Dataset, values: Floats, is_valid: Bools, rule: str, remed
         raise GSGPError(f"{rule}, but row {place} has {value}. {remedy}")
 
 
+def baseline_features(
+    schema: Schema, fitted: Dataset, working: WorkingRows, held: Dataset
+) -> tuple[Floats, Floats]:
+    """The features' values for both sets of rows, with level means from the fitted ones alone."""
+    features = features_of(schema)
+    values, groups = feature_values(schema, features, fitted.X), np.arange(len(fitted))
+    problem = Problem(len(schema.columns), features, values, *working, groups)
+    problem = with_level_means(problem, schema, fitted.X)
+    return problem.values, feature_values(schema, problem.features, held.X)
+
+
 class SquaredError(Objective):
     """Least squares on the target itself."""
 
@@ -105,13 +116,9 @@ class SquaredError(Objective):
         return score(rows.y, predicted, rows.weights)
 
     def baselines(self, schema: Schema, fitted: Dataset, held: Dataset) -> tuple[Floats, Floats]:
-        features = features_of(schema)
         weights = np.ones(len(fitted)) if fitted.weights is None else fitted.weights
-        values, groups = feature_values(schema, features, fitted.X), np.arange(len(fitted))
-        problem = Problem(len(schema.columns), features, values, fitted.y, weights, groups)
-        problem = with_level_means(problem, schema, fitted.X)
-        others = feature_values(schema, problem.features, held.X)
-        linear = fit_standardised(problem.values, fitted.y, weights).predict(others)
+        values, others = baseline_features(schema, fitted, WorkingRows(fitted.y, weights), held)
+        linear = fit_standardised(values, fitted.y, weights).predict(others)
         return linear, np.full(len(held), np.average(fitted.y, weights=fitted.weights))
 
 

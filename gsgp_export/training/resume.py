@@ -38,7 +38,7 @@ def checkpoint_for(record: Record, config: TrainingConfig, schema: Schema) -> st
             "Give the same ones, or train afresh."
         )
     old, new = record.limits, config.limits(schema)
-    before = (training.settings.get("log_target"), old.increasing, old.decreasing)
+    before = (record.has_log_target, old.increasing, old.decreasing)
     if before != (config.options.log_target, new.increasing, new.decreasing):
         raise GSGPError(
             "The model to carry on from was trained with another log target, increasing or "

@@ -190,3 +190,22 @@ def test_a_large_model_is_refitted_and_few_rows_do_no_harm():
     scaled = old.refit(X[300:600], drifted[300:600], only="gain,offset")
     assert np.corrcoef(scaled.predict(X), old.predict(X))[0, 1] > 0.9999
     assert error(scaled) < 0.8 * error(old)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "title"),
+    [
+        (30, (), "Leave-one-out RMSE"),
+        (200, (), "Cross-validated RMSE"),
+        (200, ("--order-by", "x", "--input", "x"), "Held-out RMSE"),
+    ],
+)
+def test_a_score_is_named_for_how_it_was_measured(cli, rows, options, title):
+    x = np.random.default_rng(0).uniform(1, 2, (2, rows))
+    pd.DataFrame({"x": x[0], "y": 3 * x[0] + x[1]}).to_csv("rows.csv", index=False)
+    cli("train", "--data", "rows.csv", "--formula", "a*x + b", *options)
+    shown = cli("show", "best.pkl").stdout
+    assert title in shown and ("before the refit" in shown) == title.startswith("Held-out")
+    if not options:
+        assert cli("refit", "best.pkl", "--data", "rows.csv").exit_code == 0
+        assert title in cli("show", "best.pkl").stdout

@@ -18,6 +18,8 @@ from gsgp_export.support.scores import typical_error
 FITTED_ROWS, _GENERATIONS, _MOVES, _TREES = 1000, 5, 4, 40
 # In more dimensions, nearest neighbours are no longer near.
 _COORDINATES = 8
+# Rows enough to rank the signals by the spread of the terms that read them.
+_INFLUENCE_ROWS = 200
 # Errors are clipped at this many typical errors, which leaves normal noise alone. The typical error
 # is at least the second share of the target's spread, so that a close fit can still move.
 _CLIP, _LEAST_ERROR = 3, 0.05
@@ -59,7 +61,7 @@ def robust_fit(problem: Problem, shuffled: Ints, seed: int) -> tuple[Floats, Flo
     values, individual = scaling.values(problem.values), result.individual
     blocks = (values[:, start : start + _BLOCK] for start in range(0, len(y), _BLOCK))
     scaled = np.concatenate([individual.predict(Batch(v, v[0], v[0])) for v in blocks])
-    influence = _influence(individual, batch.take(slice(200)))
+    influence = _influence(individual, batch.take(slice(_INFLUENCE_ROWS)))
     strongest = np.argsort(-influence)[:_COORDINATES]
     coordinates = values[individual.forest.signals[strongest]] * influence[strongest, None]
     coordinates = coordinates if len(strongest) else np.zeros((1, len(y)))

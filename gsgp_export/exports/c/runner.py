@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 from gsgp_export.errors import GSGPError
 from gsgp_export.exports.c import COptions
 from gsgp_export.exports.c.syntax import REALS
+from gsgp_export.exports.programs import output_of
 from gsgp_export.exports.trial import RunOutputs, Trial
 from gsgp_export.runtime.outputs import FLAGS, LOWER, PREDICTION, UPPER
 
@@ -95,12 +95,13 @@ def _build_and_run(
         (folder / "driver.c").write_text(driver, encoding="utf-8")
         with np.errstate(over="ignore"):
             X.astype(options.dtype).tofile(folder / "rows")
-        if failure := _failure(compiler, ["export.c", "driver.c"], folder):
+        try:
+            _run_sources(compiler, ["export.c", "driver.c"], folder, f"With {label}, {name}")
+        except GSGPError:
             # A cross-compiler, or one that lacks a flag, cannot judge the export.
-            (folder / "empty.c").write_text("int main(void) { return 0; }\n")
-            if _failure(compiler, ["empty.c"], folder):
+            if not _works(compiler, folder):
                 return []
-            raise GSGPError(f"With {label}, {name} {failure}")
+            raise
         results = np.fromfile(folder / "results", options.dtype).astype(np.float64)
     blocks = results.reshape(5, len(X), n_targets)
     single, predicted, _, lower, upper = blocks if n_targets > 1 else blocks[:, :, 0]
@@ -109,15 +110,16 @@ def _build_and_run(
     return [RunOutputs(label, batch), RunOutputs(label, {PREDICTION: single})]
 
 
-def _failure(compiler: list[str], sources: list[str], folder: Path) -> str | None:
-    """Build a program and run it. Returns what went wrong, if anything did."""
-    program = str(folder / "program.exe")
-    steps = {"compile": [*compiler, *sources, "-o", program, "-lm"], "run": [program]}
-    for verb, command in steps.items():
-        try:
-            subprocess.run(command, cwd=folder, capture_output=True, check=True, errors="replace")
-        except subprocess.CalledProcessError as error:
-            return f"does not {verb}: {error.stderr.strip()[:600] or f'status {error.returncode}'}"
-        except OSError as error:
-            return f"does not {verb}: {error.strerror}"
-    return None
+def _run_sources(compiler: list[str], sources: list[str], folder: Path, subject: str) -> None:
+    program = folder / "program.exe"
+    output_of([*compiler, *sources, "-o", program, "-lm"], folder, f"{subject} does not compile")
+    output_of([program], folder, f"{subject} does not run")
+
+
+def _works(compiler: list[str], folder: Path) -> bool:
+    (folder / "empty.c").write_text("int main(void) { return 0; }\n")
+    try:
+        _run_sources(compiler, ["empty.c"], folder, "An empty program")
+    except GSGPError:
+        return False
+    return True

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from msgspec.structs import replace
 
 from gsgp_export.engine.constants.lifting import of_logarithm
 from gsgp_export.engine.constants.parametric import FitRows, Parametric
@@ -15,6 +16,7 @@ from gsgp_export.expr.graph import Graph
 from gsgp_export.runtime.guards import unused_inputs
 from gsgp_export.runtime.intervals import Calibration
 from gsgp_export.schema.dataset import Dataset
+from gsgp_export.storage.record import Training
 from gsgp_export.support.arrays import Floats
 from gsgp_export.support.messages import dropped_rows
 from gsgp_export.support.scores import Scores, score
@@ -81,6 +83,17 @@ def out_of_fold(
     parts = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in folds]
     predicted = [predict(data.take(rest), data.take(held)) for rest, held in parts]
     return data.take(np.concatenate([held for _, held in parts])), np.concatenate(predicted)
+
+
+def with_scoring(training: Training, scores: Scores | None) -> Training:
+    """Note how these scores, on some or all of the rows that were then fitted, came about."""
+    is_all = scores is not None and scores.rows == training.rows
+    return replace(
+        training,
+        refitted=scores is not None and not is_all,
+        leave_one_out=is_all and training.rows <= FEW_ROWS,
+        cross_validated=is_all,
+    )
 
 
 def scored(

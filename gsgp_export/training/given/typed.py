@@ -13,7 +13,6 @@ from gsgp_export.engine.constants.solver import solve
 from gsgp_export.engine.constants.typed import parametric
 from gsgp_export.engine.output import Output
 from gsgp_export.engine.problem import Control
-from gsgp_export.engine.settings import FEW_ROWS
 from gsgp_export.errors import GSGPError
 from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.expr.history import Recorder
@@ -34,6 +33,7 @@ from gsgp_export.training.given.rows import (
     out_of_fold,
     residual_error,
     scored,
+    with_scoring,
 )
 from gsgp_export.training.given.unknown_part import complete
 from gsgp_export.training.held_out.scoring import held_out_predictions
@@ -245,11 +245,7 @@ class TypedRun(NamedTuple):
             calibration = calibration if objective.has_intervals else None
         assert record.training is not None
         formula = replace(record.formulas[0], held_out=scores, calibration=calibration)
-        is_refitted = bool(scores) and not is_own
-        is_each = bool(scores and scores.rows == record.training.rows <= FEW_ROWS) and not is_own
-        training = replace(
-            record.training, refitted=is_refitted and not is_each, leave_one_out=is_each
-        )
+        training = record.training if is_own else with_scoring(record.training, scores)
         return replace(record, formulas=(formula,), training=training)
 
 

@@ -4,9 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gsgp_export.engine.level_means import with_level_means
 from gsgp_export.engine.output import LOG, LOGIT
-from gsgp_export.engine.problem import Problem, feature_values, features_of
 from gsgp_export.engine.reweighting.response import Response
 from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.expr.graph import Graph
@@ -18,7 +16,7 @@ from gsgp_export.support.arrays import Floats
 from gsgp_export.support.likelihoods import Likelihood, Tweedie
 from gsgp_export.support.messages import option, quote
 from gsgp_export.support.scores import Scores, likelihood_score
-from gsgp_export.training.objective import Objective, WorkingRows, require_all
+from gsgp_export.training.objective import Objective, WorkingRows, baseline_features, require_all
 
 # Up to this many rows, walking a graph is quicker than planning a program for it.
 _FEW_ROWS = 20_000
@@ -81,12 +79,9 @@ class Deviance(Objective):
         return likelihood_score(self.likelihood, rows.y, predicted, rows.weights)
 
     def baselines(self, schema: Schema, fitted: Dataset, held: Dataset) -> tuple[Floats, Floats]:
-        features, response = features_of(schema), self.response(fitted, schema)
-        values, groups = feature_values(schema, features, fitted.X), np.arange(len(fitted))
-        problem = Problem(len(schema.columns), features, values, *self.working_rows(fitted), groups)
-        problem = with_level_means(problem, schema, fitted.X)
-        others = feature_values(schema, problem.features, held.X)
-        linear, constant = response.line(problem.values).predict(others), response.constant[:1]
+        response = self.response(fitted, schema)
+        values, others = baseline_features(schema, fitted, self.working_rows(fitted), held)
+        linear, constant = response.line(values).predict(others), response.constant[:1]
         means, exposure = self.likelihood.means, exposures(held)
         return exposure * means(linear), exposure * means(constant)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gsgp_export.engine.small.fitting import timings
-from gsgp_export.engine.small.fitting.sample import Sample
+from gsgp_export.engine.small.fitting.sample import Sample, residuals_of
 from gsgp_export.engine.small.form.algebra import (
     Factor,
     Form,
@@ -13,7 +13,6 @@ from gsgp_export.engine.small.form.algebra import (
     Term,
     sum_at,
     sums_in,
-    values_of,
     variable,
     with_sum,
 )
@@ -55,14 +54,7 @@ def _placed(form: Form, path: Path, sample: Sample) -> Form:
     """With the other constants held, each row is either on or off, so one scan finds the best."""
     lead = sum_at(form, path)[0]
     feature, sign = lead.factors[0].argument, lead.weight
-    off, on = (
-        (
-            (sample.target - values_of(with_sum(form, path, (Term(u),)), sample.inputs))
-            * sample.sqrt_weights
-        )
-        ** 2
-        for u in (-1.0, 1.0)
-    )
+    off, on = (residuals_of(with_sum(form, path, (Term(u),)), sample) ** 2 for u in (-1.0, 1.0))
     sample.counter.charge(timings.PLACE_STEP, len(sample))
     values, codes = np.unique(sign * sample.inputs[feature], return_inverse=True)
     # The loss if the rows up to each value are off.

@@ -135,6 +135,11 @@ class SearchData:
         return outputs
 
 
+def residuals_of(form: Form, sample: Sample) -> Floats:
+    """The weighted residuals, whose sum of squares is the loss."""
+    return (sample.target - values_of(form, sample.inputs)) * sample.sqrt_weights
+
+
 def _shifts(low: Floats, high: Floats) -> Floats:
     """A round origin for each feature that lies far from zero, such as a timestamp; else 0."""
     far = (np.abs(low) > _FAR_OFF * (high - low)) & (high > low)

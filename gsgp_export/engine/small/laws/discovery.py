@@ -12,12 +12,11 @@ from gsgp_export.engine.small.fitting.bounds import has_pole
 from gsgp_export.engine.small.fitting.compiled_form import CompiledForm
 from gsgp_export.engine.small.fitting.levenberg_marquardt import tune
 from gsgp_export.engine.small.fitting.neighbourhood import Neighbourhood
-from gsgp_export.engine.small.fitting.sample import Sample, SearchData, length
+from gsgp_export.engine.small.fitting.sample import Sample, SearchData, length, residuals_of
 from gsgp_export.engine.small.fitting.validation import ValidatedForm
 from gsgp_export.engine.small.form.algebra import Form, Term, complexity, features_in, variable
 from gsgp_export.engine.small.form.to_graph import Grammar
 from gsgp_export.engine.small.laws.budget import MOST_LAW_ERROR, LawBudget, typical_size
-from gsgp_export.engine.small.laws.noise import residuals_of
 from gsgp_export.engine.small.laws.search import LawSearch
 
 # The most rows that the search reads.

@@ -6,7 +6,7 @@ import numpy as np
 
 from gsgp_export.engine.small.fitting import timings
 from gsgp_export.engine.small.fitting.linearisation import Linearisation
-from gsgp_export.engine.small.fitting.sample import Sample
+from gsgp_export.engine.small.fitting.sample import Sample, residuals_of
 from gsgp_export.engine.small.form.algebra import Form, values_of
 from gsgp_export.engine.small.laws.library import TermLibrary
 from gsgp_export.support.arrays import Floats
@@ -27,11 +27,6 @@ _CHANCE_MARGIN = 10
 _BINS = 6
 # Ranks scaled to an interval of length 1 have a variance of 1/12.
 _RANK_PRECISION = 12
-
-
-def residuals_of(form: Form, sample: Sample) -> Floats:
-    """The weighted residuals, whose sum of squares is the loss."""
-    return (sample.target - values_of(form, sample.inputs)) * sample.sqrt_weights
 
 
 def reweighted(sample: Sample, form: Form) -> Sample:

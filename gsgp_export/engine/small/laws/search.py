@@ -12,7 +12,7 @@ from gsgp_export.engine.small.fitting import timings
 from gsgp_export.engine.small.fitting.failures import skipping_failures
 from gsgp_export.engine.small.fitting.levenberg_marquardt import PRECISE, fitted
 from gsgp_export.engine.small.fitting.linear_algebra import TINY
-from gsgp_export.engine.small.fitting.sample import Sample
+from gsgp_export.engine.small.fitting.sample import Sample, residuals_of
 from gsgp_export.engine.small.form.algebra import (
     Form,
     Term,
@@ -35,7 +35,6 @@ from gsgp_export.engine.small.laws.lookalikes import lookalikes
 from gsgp_export.engine.small.laws.noise import (
     leaves_only_noise,
     relevant_features,
-    residuals_of,
     reweighted,
     spans_many_decades,
     with_relative_errors,
