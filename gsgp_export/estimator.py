@@ -29,7 +29,6 @@ from gsgp_export.training.option_help import numpydoc_parameters
 from gsgp_export.training.options import TrainingOptions
 from gsgp_export.training.screening.data_warnings import data_warnings
 from gsgp_export.training.targets import coverage_notices, train_targets
-from gsgp_export.training.time_order import in_time_order
 from gsgp_export.training.train import Trained, Trainer
 
 _NUMERIC = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -144,11 +143,10 @@ class GSGPRegressor(RegressorMixin, BaseEstimator, TrainingOptions):
         tests = None if test_data is None else _test_rows([d.schema for d in data], *test_data)
         previous = getattr(self, "model_", None) if self.warm_start else None
         resumed = previous.record if previous else None
-        ordered = [in_time_order(rows, self.split, resumed) for rows in data]
-        record, targets = train_targets(trainer, [rows for rows, _ in ordered], tests, resumed)
+        record, targets = train_targets(trainer, data, tests, resumed)
         told = {
-            name: [*notices, *self._warnings(rows, trained), *coverage_notices(rows, data)]
-            for (rows, notices), (name, trained) in zip(ordered, targets.items(), strict=True)
+            name: [*self._warnings(rows, trained), *coverage_notices(rows, data)]
+            for rows, (name, trained) in zip(data, targets.items(), strict=True)
         }
         for sentence in target_notices(told):
             warnings.warn(sentence, InputWarning, stacklevel=2)
@@ -162,7 +160,7 @@ class GSGPRegressor(RegressorMixin, BaseEstimator, TrainingOptions):
         estimates = trained.record.formulas[trained.record.default].estimates
         if self.formula and estimates:
             return (*trained.notices, *estimates.notices)
-        return data_warnings(rows)
+        return (*trained.order_notices, *data_warnings(rows))
 
     def predict(self, X: Any) -> Floats:
         """Evaluate the formula.

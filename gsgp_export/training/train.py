@@ -53,6 +53,8 @@ class Trained:
     distrusted: Ints
     # Whether the time limit ended the search or left no time for the refit.
     cut_short: bool = False
+    # Those of the notices that tell of an order found in the rows.
+    order_notices: Sequence[str] = ()
 
 
 @dataclass
@@ -93,10 +95,10 @@ class Trainer:
             raise GSGPError(f"Give error bars or {option('log_target')}, not both.")
         if self.has_sigma and not isinstance(self.config.objective, SquaredError):
             raise GSGPError(f"Error bars go only with least squares. Give {option('weights')}.")
-        if self.config.typed:
-            return self._train_typed(data, test, resumed)
-        trained = self._search(data, test, resumed)
-        if not isinstance(self.config.objective, SquaredError):
+        data, told = in_time_order(data, self.config.options.split, resumed)
+        trained = (self._train_typed if self.config.typed else self._search)(data, test, resumed)
+        trained = replace(trained, notices=[*told, *trained.notices], order_notices=told)
+        if self.config.typed or not isinstance(self.config.objective, SquaredError):
             return trained
         assert data.lines is not None
         trusted = np.flatnonzero(~np.isin(data.lines, trained.distrusted))
@@ -119,14 +121,12 @@ class Trainer:
 
     def _search(self, data: Dataset, test: Dataset | None, resumed: Record | None) -> Trained:
         checkpoint = None if resumed is None else checkpoint_for(resumed, self.config, data.schema)
-        data, order_notices = in_time_order(data, self.config.options.split, resumed)
         data = with_derived(data, self.config, resumed.schema if resumed else None)
         is_small = not (test or resumed) and leaves_one_out(
             data, self.config, self.test_size, self.refit
         )
         share = 0.0 if is_small else self.test_size
         fitted, held, notices = choose_split(data, test, share, self.seed, resumed)
-        notices = [*order_notices, *notices]
         refits = self.refit and fitted is not data
         control = self._control_for(0.0, _FIRST_SHARE if refits else 1.0)
         scored, comparison = fit(fitted, self.config, control, held, checkpoint), None

@@ -113,3 +113,10 @@ def test_train_says_so_and_takes_no_bare_counter_as_an_input(cli):
     assert load("best.pkl").schema.names == ["a", "b"]
     cli(*train, "--order-by", "step", "--input", "step")
     assert load("best.pkl").schema.columns[2].derived == ("trend",)
+
+
+@pytest.mark.parametrize(("split", "scored_rows"), [("latest", ROWS // 5), ("random", ROWS)])
+def test_the_command_scores_a_typed_formula_by_the_split_given(cli, split, scored_rows):
+    log().to_csv("rows.csv", index=False)
+    cli("train", "--data", "rows.csv", "--formula", "c*a + d*b", "--split", split)
+    assert load("best.pkl").formula.held_out.rows == scored_rows
