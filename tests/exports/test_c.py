@@ -1,3 +1,4 @@
+import ctypes
 import re
 import subprocess
 
@@ -31,13 +32,26 @@ def test_a_cross_compiler_in_cc_counts_as_none(monkeypatch):
     assert beam().to_c("m.c").agreement is None
 
 
-def test_huge_gate_arguments_give_the_same_in_a_batch(monkeypatch):
-    model = models.gated(60)
-    model.to_c("m.c")
-    monkeypatch.setenv("CC", program("cc"))
-    X = np.ones((96, 6))
-    X[:, 2] = np.geomspace(1e10, 1e300, len(X))
-    assert model.verify("m.c", X).largest_share < 1e-9
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("bits", [0, 256, 512])
+@pytest.mark.parametrize("compiler", ["gcc", "clang -fno-honor-nans -fno-signed-zeros"])
+def test_a_batch_gives_what_single_rows_do_in_every_width(tmp_path, compiler, bits, dtype):
+    models.gated(60).to_c("m.c", dtype=dtype)
+    name, *flags = compiler.split()
+    flags += [*STRICT, "-Wundef", "-O2", f"-DGSGP_VECTOR_BITS={bits}", "-shared", "-fPIC"]
+    run(program(name), *flags, "m.c", "-o", "m.so", "-lm")
+    batch = ctypes.CDLL(str(tmp_path / "m.so")).m_predict_batch
+    batch.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+    X = np.random.default_rng(0).normal(size=(325, 6)).astype(dtype)
+    # Past these the estimate of the root overflows, and at last the square itself.
+    X[:200, 2] = np.geomspace(1e3, np.finfo(dtype).max / 1e3, 200)
+    together, alone = np.empty((2, len(X)), dtype)
+    batch(X.ctypes.data, len(X), together.ctypes.data)
+    for row in range(len(X)):
+        batch(X[row:].ctypes.data, 1, alone[row:].ctypes.data)
+    assert np.isfinite(alone).all()
+    tolerance = {"float64": 1e-12, "float32": 1e-5}[dtype]
+    np.testing.assert_allclose(together, alone, tolerance, tolerance)
 
 
 def test_a_short_formula_is_straight_code_with_its_cost(tmp_path):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from gsgp_export.exports.c import vectors
 from gsgp_export.exports.c.syntax import CLaneSyntax, CRowFunctions, CSyntax
 from gsgp_export.exports.code.syntax import indented
 from gsgp_export.expr.graph import AnyGraph, Node
@@ -56,6 +57,23 @@ class CFunctions:
         fitting = _BATCH_STACK_BYTES // (self.stored * self.syntax.dtype.itemsize)
         return min(1 << max(fitting.bit_length() - 1, 0), _MOST_LANES)
 
+    @property
+    def has_vectors(self) -> bool:
+        """Whether batches have code for vector instructions, which needs `vectors.PREAMBLE`."""
+        return self._lane_syntax.calls_rises
+
+    def block_loop(self, x: str, y: str, then: list[str]) -> list[str]:
+        """Predict from row `i` on, LANES rows at a time. `x` and `y` are where a block begins."""
+        call = (
+            f"predict_block({x}, {y}, v);"
+            if self.has_vectors
+            else f"predict_lanes({x}, {y}, v, LANES);"
+        )
+        return [
+            f"{self.real} v[{self.stored} * LANES]{' ALIGNED' * self.has_vectors};",
+            *self.syntax.block("for (; rows - i >= LANES; i += LANES)", [call, *then]),
+        ]
+
     def define(self, about: str, signature: str, body: list[str]) -> None:
         """Add a function under a comment."""
         self.definitions.append("\n".join([f"/* {about} */", signature, "{", *indented(body), "}"]))
@@ -78,14 +96,20 @@ class CFunctions:
             for place, result in zip(places, body.results, strict=True)
         ]
         self.definitions += [*body.tables, _LANE_MACROS.format(lanes=self.lanes)]
+        parameters, alone = f"const {real} *x, {real} *y, {real} *v, int lanes", "v, 1"
+        if self.has_vectors:
+            parameters += f",\n    void (*rises)({real} *, int)"
+            alone += ", plain_rises"
         self.define(
             f"{prediction.about} Each pass of a loop over j computes one term or value.",
-            f"static INLINED void predict_lanes(const {real} *x, {real} *y, {real} *v, int lanes)",
+            f"static INLINED void predict_lanes({parameters})",
             [*body.lines, *self._lane_syntax.each_lane(finish)],
         )
+        if self.has_vectors:
+            self.definitions.append(vectors.block_functions(real, self.lanes))
         if width > 1:
-            return [f"{real} v[{self.stored}];", "predict_lanes(x, y, v, 1);"]
-        return [f"{real} v[{self.stored}], y;", "predict_lanes(x, &y, v, 1);", "return y;"]
+            return [f"{real} v[{self.stored}];", f"predict_lanes(x, y, {alone});"]
+        return [f"{real} v[{self.stored}], y;", f"predict_lanes(x, &y, {alone});", "return y;"]
 
     def _straight(self, lines: list[str], results: list[str]) -> list[str]:
         """One target's value is returned, and several targets' are written to `y`."""

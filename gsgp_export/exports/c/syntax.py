@@ -6,8 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from gsgp_export.exports.code.row_functions import RowFunctions
-from gsgp_export.exports.code.syntax import ExpressionSyntax, LoopSyntax, called_helpers, wrapped
-from gsgp_export.expr.plan import TensorPlan, TensorStep
+from gsgp_export.exports.code.syntax import (
+    ExpressionSyntax,
+    LoopSyntax,
+    called_helpers,
+    indented,
+    wrapped,
+)
 from gsgp_export.runtime.card import Card
 
 REALS = {"float64": "double", "float32": "float"}
@@ -23,7 +28,6 @@ LINES = {
     "max": "larger({}, {})",
     "gate": "gate({})",
     "rise": "rise({})",
-    "quick_rise": "quick_rise({}, lanes)",
     "lookup": "lookup({}, {}, {}, {})",
     "if_less": "{} < {} ? {} : {}",
     "if_equal": "{} == {} ? {} : {}",
@@ -57,22 +61,12 @@ static inline real larger(real a, real b) { return a > b || is_nan(a) ? a : b; }
     "gate": """\
 /* A smooth step from 0 to 1. */
 static real gate(real u) { return 0.5@ + 0.5@ * (u / sqrt@(1.0@ + u * u)); }""",
-    "quick_rise": """\
-/* rise(), faster on many rows: a float estimate of the root, refined to 14 digits.
-   Where the estimate overflows the result is NaN, and the batch computes that row again alone. */
-static inline double quick_rise(double u, int lanes)
+    "plain_rises": """\
+/* Replaces each value by its rise(). */
+static inline void plain_rises(real *values, int lanes)
 {
-#if defined(__AVX2__) && defined(__FMA__)
-    if (lanes > 1) {
-        /* With k the cube root of 1/2, Newton's step needs no halving: these are k and 1.5 / k. */
-        const float square = fmaf((float)u, (float)u, 1.0f);
-        const double inverse = (double)(sqrtf(square) * (0.79370053f / square));
-        const double ratio = u * inverse;
-        return fma(ratio, fma(-ratio, ratio, fma(-inverse, inverse, 1.8898815748423097)), 1.0);
-    }
-#endif
-    (void)lanes;
-    return rise(u);
+    for (int r = 0; r < lanes; r++)
+        values[r] = rise(values[r]);
 }""",
     "rise": """\
 /* A smooth step from 0 to 2. */
@@ -198,6 +192,8 @@ class CLaneSyntax(CSyntax):
     """C whose loops compute `lanes` rows at once, so that compilers vectorise them."""
 
     has_cheap_inputs = False
+    # Whether the code so far needs a function `rises`.
+    calls_rises = False
 
     def cell(self, place: str) -> str:
         return f"V({place})"
@@ -217,9 +213,11 @@ class CLaneSyntax(CSyntax):
     def each_lane(self, lines: list[str]) -> list[str]:
         return self.loop("int r", 0, "lanes", lines)
 
-    def operation(self, step: TensorStep, plan: TensorPlan) -> str:
-        """From a gate on an affine sum a NaN is sure to reach the output, as `quick_rise` needs."""
-        if step.op != "rise" or self.real != "double":
-            return step.op
-        sources = {plan.steps[owner].op for owner in plan.owners[step.operands[0]]}
-        return "quick_rise" if sources == {"affine"} else "rise"
+    def nonempty_loop(self, declared: str, start: str, stop: str, lines: list[str]) -> list[str]:
+        # Given a loop that may not run, GCC stores the running sums before it and after it.
+        ending = f"}} while (++{declared.split()[-1]} < {stop});"
+        return self.block("", [f"{declared} = {start};", "do {", *indented(lines), ending])
+
+    def rise_in_place(self, accumulator: str) -> list[str]:
+        self.calls_rises = True
+        return [f"rises({accumulator}, lanes);"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gsgp_export.exports.c import COptions
+from gsgp_export.exports.c import COptions, vectors
 from gsgp_export.exports.c.functions import CFunctions, count_operations, reading_x
 from gsgp_export.exports.check.compare import SelfTestRows
 from gsgp_export.exports.code.names import stems
@@ -53,6 +53,8 @@ _NEEDS_64_BITS = """\
 #error "Here double has fewer than 64 bits. Export the model again with --dtype float32."
 #endif"""
 
+_ALONE_AGAIN = "/* A NaN may come from a shortcut that a single row does not take. */"
+
 
 def write(job: ExportJob[COptions]) -> ExportFiles:
     unit = (_SeveralTargetsUnit if job.card.others else _TranslationUnit)(job)
@@ -84,16 +86,13 @@ class _TranslationUnit:
         single = self.functions.formula(job.outputs[PREDICTION])
         stored, batch = self.functions.stored, ["size_t i = 0;"]
         if stored:
-            batch += [
-                f"{real} v[{stored} * LANES];",
-                "for (; rows - i >= LANES; i += LANES) {",
-                f"    predict_lanes(x + i * {self.n_inputs}, y + i, v, LANES);",
-                "    /* A NaN may come from a shortcut that a single row does not take. */",
-                "    for (size_t k = i; k < i + LANES; k++)",
-                "        if (is_nan(y[k]))",
-                f"            y[k] = {name}(x + k * {self.n_inputs});",
-                "}",
+            again = [
+                _ALONE_AGAIN,
+                "for (size_t k = i; k < i + LANES; k++)",
+                "    if (is_nan(y[k]))",
+                f"        y[k] = {name}(x + k * {self.n_inputs});",
             ]
+            batch += self.functions.block_loop(f"x + i * {self.n_inputs}", "y + i", again)
         batch += ["for (; i < rows; i++)", f"    y[i] = {name}(x + i * {self.n_inputs});"]
         self._public(
             "The prediction for one row. Infinity gives NaN.",
@@ -168,6 +167,7 @@ class _TranslationUnit:
             *[_CONSTANT_NAN] * bool(has_nan_in_table),
             "#include <float.h>\n" * is_double + "#include <math.h>\n#include <stdint.h>",
             _NO_FAST_MATH,
+            *[vectors.PREAMBLE] * self.functions.has_vectors,
             *[_NO_CONTRACTION] * self._has_sums_before_jumps(),
             *[_NO_JAMMING] * bool(self.functions.stored),
             *[_NEEDS_64_BITS] * is_double,
@@ -249,19 +249,18 @@ class _SeveralTargetsUnit(_TranslationUnit):
         single = self.functions.formula(self.job.outputs[PREDICTION])
         stored, batch = self.functions.stored, ["size_t i = 0;"]
         if stored:
-            batch += [
-                f"{real} v[{stored} * LANES];",
-                "for (; rows - i >= LANES; i += LANES) {",
-                f"    predict_lanes(x + i * {self.n_inputs}, y + i * {width}, v, LANES);",
-                "    /* A NaN may come from a shortcut that a single row does not take. */",
-                "    for (size_t k = i; k < i + LANES; k++)",
-                f"        for (size_t t = 0; t < {width}; t++)",
-                f"            if (is_nan(y[k * {width} + t])) {{",
-                f"                {name}(x + k * {self.n_inputs}, y + k * {width});",
-                "                break;",
-                "            }",
-                "}",
+            again = [
+                _ALONE_AGAIN,
+                "for (size_t k = i; k < i + LANES; k++)",
+                f"    for (size_t t = 0; t < {width}; t++)",
+                f"        if (is_nan(y[k * {width} + t])) {{",
+                f"            {name}(x + k * {self.n_inputs}, y + k * {width});",
+                "            break;",
+                "        }",
             ]
+            batch += self.functions.block_loop(
+                f"x + i * {self.n_inputs}", f"y + i * {width}", again
+            )
         batch += ["for (; i < rows; i++)", f"    {name}(x + i * {self.n_inputs}, y + i * {width});"]
         self._public(
             f"Writes one row's {width} predictions to y. Infinity gives NaN.",

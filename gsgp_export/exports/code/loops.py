@@ -139,10 +139,14 @@ class _LoopBody:
         self._before: list[str] = []
         self._lines: list[str] = []
         self._computes = describe([loops.step_of(slots).op for slots in computed])
+        sums: dict[bytes, tuple[str, str]] = {}
         for count, slots in enumerate(computed, 1):
             step, name = loops.step_of(slots), f"t{count}"
             if step.op == "affine":
                 name = self._affine(step, slots - step.start, name)
+                sums[slots.tobytes()] = f"t{count}", name
+            elif step.op == "rise" and (risen := self._risen(step, slots, sums)):
+                name = risen
             else:
                 self._lines.append(
                     self.expressions.assignment.format(name, self._value(step, slots))
@@ -226,10 +230,20 @@ class _LoopBody:
             [f"{total} = {self.syntax.multiply_add(weight, term, total)};"]
         )
         counter = f"{self.syntax.long_counter} k"
-        self._before += lines + self.syntax.loop(
+        self._before += lines + self.syntax.nonempty_loop(
             counter, f"{starts}[j]", f"{starts}[j + 1]", adding
         )
         return total
+
+    def _risen(self, step: TensorStep, slots: Ints, sums: dict[bytes, tuple[str, str]]) -> str:
+        """The code that reads a rise made in place from one of `sums`, if the language does that.
+
+        `sums` has each affine sum's name and the code that reads it. Only its rise reads it.
+        """
+        name, total = sums.get(step.operands[0][slots - step.start].tobytes(), ("", ""))
+        lines = self.syntax.rise_in_place(name) if name else []
+        self._before += lines
+        return total if lines else ""
 
     def _value(self, step: TensorStep, slots: Ints) -> str:
         if step.op == "input":
@@ -239,7 +253,7 @@ class _LoopBody:
         if step.op == "lookup":
             args.insert(0, Expression(self.loops.effects[step]))
         if not step.weights:
-            return self.expressions.apply(self.syntax.operation(step, self.loops.plan), args).code
+            return self.expressions.apply(step.op, args).code
         offsets, *weights = (column[members] for column in step.weights)
         terms = [
             arg.code if (column == 1).all() else f"{self.read(column).code} * {arg.code}"

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gsgp_export.expr.graph import AnyGraph
-from gsgp_export.expr.plan import TensorPlan, TensorStep
 
 # How tightly an expression binds.
 CHOICE, SUM, PRODUCT, ATOM = range(4)
@@ -152,6 +151,10 @@ class LoopSyntax(ABC):
         name = declared.split()[-1]
         return self.block(f"for ({declared} = {start}; {name} < {stop}; {name}++)", lines)
 
+    def nonempty_loop(self, declared: str, start: str, stop: str, lines: list[str]) -> list[str]:
+        """A `loop` that is known to run at least once."""
+        return self.loop(declared, start, stop, lines)
+
     def switch(self, value: str, cases: Sequence[list[str]]) -> list[str]:
         """Run the case that `value` numbers, from 0."""
         labelled = ([f"case {k}:", *indented([*lines, "break;"])] for k, lines in enumerate(cases))
@@ -161,9 +164,12 @@ class LoopSyntax(ABC):
         """`a * b + c`, which may be rounded once or twice."""
         return f"{a} * {b} + {c}"
 
-    def operation(self, step: TensorStep, plan: TensorPlan) -> str:
-        """The key in `expressions.lines` that computes a step."""
-        return step.op
+    def rise_in_place(self, accumulator: str) -> list[str]:
+        """Statements that turn an affine sum into its rise, or none to leave that to `expressions`.
+
+        They may give NaN for a huge sum, since from there a NaN is sure to reach the output.
+        """
+        return []
 
     def cell(self, place: str) -> str:
         """A stored value."""
