@@ -16,6 +16,7 @@ from gsgp_export.engine.reweighting.tuning import on_deviance
 from gsgp_export.expr.history import Recorder
 from gsgp_export.expr.reconstruction import reconstruct
 from gsgp_export.support.arrays import Floats
+from gsgp_export.support.likelihoods import Bernoulli
 
 # Sums are far from a formula's if it has less than the first share of their deviance, or explains
 # less than the second share of what they do, as under a tight budget. A smaller gain may be only
@@ -46,7 +47,9 @@ def with_further_rounds(
         best = min(map(response.sums_of, graphs), key=response.deviance)
         null, old, new = response.null_deviance, *map(response.deviance, (around, best))
         is_worse = not done and null - new < _MUCH_WORSE * (null - old)
-        if not (new < _MUCH_BETTER * old or is_worse) or control.expired():
+        # Classes can be told apart by chance, and each round would fit that more closely.
+        is_better = new < _MUCH_BETTER * old and not isinstance(response.likelihood, Bernoulli)
+        if not (is_better or is_worse) or control.expired():
             break
         around, recorder = best, Recorder.continuing(outcome.history)
         # The large search validated its linear model around the same poor sums.
