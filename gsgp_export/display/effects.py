@@ -45,19 +45,23 @@ def effect_tables(graph: Graph, schema: Schema) -> dict[str, EffectTable]:
     return {_head(node, text): EffectTable.of(node, schema) for node in lookups(graph.nodes)}
 
 
-def table_lines(node: Node, schema: Schema, text: PlainText, whole: bool) -> list[str]:
-    """A definition that the parser reads back, or else a comment on a long table."""
+def table_lines(nodes: list[Node], schema: Schema, text: PlainText, whole: bool) -> list[str]:
+    """For each lookup a definition that the parser reads back, or a comment if it is long."""
+    is_cut = [len(node.values) - 1 > MOST_LISTED_LEVELS and not whole for node in nodes]
+    tables = (_lines(node, schema, text, cut) for node, cut in zip(nodes, is_cut, strict=True))
+    hint = ["# `gsgp-export show --all` prints every level's effect."] * any(is_cut)
+    return [*(line for table in tables for line in table), *hint]
+
+
+def _lines(node: Node, schema: Schema, text: PlainText, is_cut: bool) -> list[str]:
     head, (_, levels, default) = _head(node, text), EffectTable.of(node, schema)
-    if len(levels) > MOST_LISTED_LEVELS and not whole:
+    if is_cut:
         low, high = (
             f"{_number(levels[label], text)} for {text.label(label)}"
             for label in (pick(levels, key=levels.__getitem__) for pick in (min, max))
         )
-        return [
-            f"# {head} is a table of {len(levels):,} levels, from {low} to {high}.",
-            f"# A gap or an unseen level gets {_number(default, text)}. "
-            "`gsgp-export show --all` prints the table.",
-        ]
+        other = _number(default, text)
+        return [f"# {head}: {len(levels):,} levels, from {low} to {high}; any other gets {other}"]
     entries = [f"{text.label(label)}: {_number(effect, text)}" for label, effect in levels.items()]
     entries.append(f"else: {_number(default, text)}")
     if len(line := f"{head} = {{{', '.join(entries)}}}") <= _TEXT_WIDTH:

@@ -29,7 +29,7 @@ def formula_text(graph: Graph, schema: Schema, whole: bool = False) -> str:
         f"{left.text} = " + "\n   ".join(term_lines(text, right, _TEXT_WIDTH))
         for left, right in shown.lines
     ]
-    lines += [line for node in shown.lookups for line in table_lines(node, schema, text, whole)]
+    lines += table_lines(shown.lookups, schema, text, whole)
     lines += [f"# {meaning}" for meaning in shown.glossary]
     if shown.hidden_guards:
         lines.append(f"# {shown.hidden_guards}")

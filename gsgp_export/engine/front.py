@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gsgp_export.engine.candidate import Candidate, Outcome, OutOfFold
+from gsgp_export.engine.mark_tables import with_mark_tables
 from gsgp_export.engine.output import Output
 from gsgp_export.engine.problem import Problem
 from gsgp_export.engine.settings import FEW_ROWS_NODES
@@ -90,8 +91,8 @@ def improving(
 def _point(
     candidate: Candidate, outcome: Outcome, problem: Problem, schema: Schema, output: Output
 ) -> FrontPoint:
-    graph = output.wrap(reconstruct(outcome.history, candidate.individual), schema, candidate.exact)
-    error = None
+    graph = with_mark_tables(reconstruct(outcome.history, candidate.individual), schema)
+    graph, error = output.wrap(graph, schema, candidate.exact), None
     if candidate.out_of_fold:
         predictions = output.bounded(candidate.out_of_fold.predictions)
         out_of_fold = replace(candidate.out_of_fold, predictions=predictions)

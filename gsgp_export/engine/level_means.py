@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gsgp_export.engine.large.robust_fit import robust_fit, robust_spread
-from gsgp_export.engine.problem import Problem, feature_values
+from gsgp_export.engine.problem import Problem
 from gsgp_export.engine.ridge import fit_standardised
 from gsgp_export.schema.schema import Schema
 from gsgp_export.support.arrays import Floats, Ints, evenly
@@ -20,8 +20,8 @@ _PARTS = 12
 _LINE_ROWS = 10_000
 # Levels must differ by this many standard errors more than chance would have them.
 _EVIDENCE = 2
-# Each level is a term of the formula, so only this many, which matter most, keep their effect.
-_MOST_EFFECTS = 4096
+# The share of a node budget that tables may take. The formula around them needs the rest.
+_TABLES_SHARE = 0.8
 
 
 def with_level_means(problem: Problem, schema: Schema, X: Floats) -> Problem:
@@ -35,15 +35,36 @@ def with_level_means(problem: Problem, schema: Schema, X: Floats) -> Problem:
     residuals = _unexplained(problem, cells)
     for k, column in zip(positions, cells, strict=True):
         known = np.flatnonzero(~np.isnan(column))
-        levels, count = column[known].astype(int), len(features[k].effects)
+        levels, shares = column[known].astype(int), schema.columns[features[k].column].frequencies
         effects, unseen = _effects(
-            levels, count, residuals[known], weights[known], parts[known], problem.order is not None
+            levels,
+            len(shares),
+            residuals[known],
+            weights[known],
+            parts[known],
+            problem.order is not None,
         )
-        features[k] = features[k]._replace(effects=tuple(effects.tolist()))
-        values[k] = feature_values(schema, [features[k]], X)[0]
+        values[k] = mean = float(effects @ shares)
+        features[k] = features[k]._replace(effects=(mean, *effects.tolist()))
         values[k, known] = unseen
         residuals = residuals - values[k]
     return replace(problem, features=features)
+
+
+def tables_within(problem: Problem, max_nodes: int) -> tuple[Problem, int, list[int]]:
+    """The problem with the tables that a budget has room for, their nodes, and the other columns.
+
+    Those that vary most for their size go first. The others' values become 0 in `problem.values`.
+    """
+    features, taken, left_out = list(problem.features), 0, []
+    tables = [k for k, feature in enumerate(features) if any(feature.effects)]
+    for k in sorted(tables, key=lambda k: -problem.values[k].var() / len(features[k].effects)):
+        if taken + (size := len(features[k].effects)) <= _TABLES_SHARE * max_nodes:
+            taken += size
+        else:
+            problem.values[k], features[k] = 0, features[k]._replace(effects=(0.0,) * size)
+            left_out.append(features[k].column)
+    return replace(problem, features=features), taken, left_out
 
 
 def _unexplained(problem: Problem, categories: list[Floats]) -> Floats:
@@ -86,11 +107,9 @@ def _effects(
     total = totals.sum(axis=0)
     doubt = _prior_weight(total, sums.sum(axis=0), levels, residuals, weights)
     effects = sums.sum(axis=0) / (total + doubt)
-    is_kept = np.zeros(count, bool)
-    is_kept[np.argsort(-np.abs(effects) * np.sqrt(total))[:_MOST_EFFECTS]] = True
     others = np.tri(_PARTS, k=-1) if is_ordered else 1 - np.eye(_PARTS)
-    unseen = others @ sums / (others @ totals + doubt) * is_kept
-    return effects * is_kept, unseen.ravel()[cells]
+    unseen = others @ sums / (others @ totals + doubt)
+    return effects, unseen.ravel()[cells]
 
 
 def _prior_weight(

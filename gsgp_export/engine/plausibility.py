@@ -21,7 +21,7 @@ from gsgp_export.expr.history import History, Recorder
 from gsgp_export.expr.intervals import Interval
 from gsgp_export.expr.ranges import node_ranges
 from gsgp_export.expr.reconstruction import reconstruct
-from gsgp_export.expr.size import graph_size
+from gsgp_export.expr.size import written_size
 from gsgp_export.schema.schema import Schema
 from gsgp_export.support.arrays import Floats, evenly
 
@@ -74,7 +74,7 @@ class Guards:
             graph = safe = reconstruct(history, candidate.individual)
             # No formula is smaller than its count of operations, which is quicker to tell.
             size = len(graph.nodes) - graph.n_inputs
-            size = graph_size(graph) if size <= SMALL_BUDGET else size
+            size = written_size(graph) if size <= SMALL_BUDGET else size
             is_small = 1 < size <= SMALL_BUDGET and self._range > 0
             if is_small and not self._is_beyond_doubt(candidate, error, size):
                 with np.errstate(all="ignore"):

@@ -11,8 +11,8 @@ import numpy as np
 
 from gsgp_export.engine.reweighting.response import Response
 from gsgp_export.expr.calendar import HOURS_PER_DAY
-from gsgp_export.expr.evaluate import evaluate
-from gsgp_export.expr.graph import Builder
+from gsgp_export.expr.evaluate import evaluate, looked_up
+from gsgp_export.expr.graph import Builder, Node
 from gsgp_export.schema.schema import Column, Schema
 from gsgp_export.support.arrays import Floats, Ints
 from gsgp_export.support.scores import rmse
@@ -34,7 +34,7 @@ class Feature(NamedTuple):
     wave: str | None = None
     # Raw time. New rows lie beyond its range, so no wave, step or clip may read it.
     is_trend: bool = False
-    # If given, the feature is this number for each of a category's levels. See `level_means`.
+    # If given, the feature is a lookup: the number for a gap, then each level's. See `level_means`.
     effects: tuple[float, ...] = ()
 
     @property
@@ -50,11 +50,8 @@ class Feature(NamedTuple):
     def node(self, builder: Builder) -> int:
         """The feature as a node over the user's inputs."""
         if self.effects:
-            return builder.sum(
-                (effect, Feature(self.column, level).node(builder))
-                for level, effect in enumerate(self.effects)
-                if effect
-            )
+            lookup = Node("lookup", (self.column,), self.effects)
+            return builder.add(lookup) if any(self.effects) else builder.const(0)
         node = builder.apply(self.part, self.column) if self.part else self.column
         if self.wave:
             period = 1.0 if self.part == "time_of_year" else HOURS_PER_DAY
@@ -75,7 +72,7 @@ def _plain_features(position: int, column: Column) -> list[Feature]:
     if column.kind != "category":
         return [Feature(position, is_trend="trend" in column.derived)]
     if "level_means" in column.derived:
-        return [Feature(position, effects=(0.0,) * len(column.categories))]
+        return [Feature(position, effects=(0.0,) * (1 + len(column.categories)))]
     return [Feature(position, level) for level in range(len(column.categories))]
 
 
@@ -109,8 +106,7 @@ def feature_values(schema: Schema, features: Sequence[Feature], X: Floats) -> Fl
         if feature.part == "missing":
             row[:] = gaps
         elif feature.effects:
-            row[:] = np.take(feature.effects, np.nan_to_num(cells).astype(int))
-            row[gaps] = np.dot(feature.effects, column.frequencies)
+            looked_up(np.array(feature.effects), cells, row)
         elif feature.is_derived:
             row[:], b = cells, Builder(1)
             row[gaps] = column.fill

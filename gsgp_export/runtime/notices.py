@@ -1,7 +1,6 @@
 """What a user should know about the rows that a model was given."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from gsgp_export.runtime.card import Card, Policy
 from gsgp_export.runtime.long_batches import LONG_BATCH_ROWS
 from gsgp_export.schema.schema import Schema
 from gsgp_export.support.arrays import Floats, column_extremes
+from gsgp_export.support.caching import cached_by_identity
 from gsgp_export.support.messages import counted, listing, quote
 
 # A block of this many values stays in the processor's cache while its columns are picked out.
@@ -121,7 +121,7 @@ def row_notices(
     return [*input_notices(card.schema, matrix, card.policy, extremes), *implausible]
 
 
-@lru_cache(maxsize=64)
+@cached_by_identity
 def _ranges(schema: Schema) -> tuple[Floats, Floats]:
     low = [-np.inf if column.low is None else column.low for column in schema.columns]
     high = [np.inf if c.upper_limit is None else c.upper_limit for c in schema.columns]

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
-from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from gsgp_export.schema.numerals import EXACT_INTEGERS, is_number, parse_number,
 from gsgp_export.schema.schema import Column
 from gsgp_export.schema.text import cell_text, fold, is_gap, tidy
 from gsgp_export.support.arrays import Floats, Ints
+from gsgp_export.support.caching import cached_by_identity
 from gsgp_export.support.messages import advice, quote
 
 # A float array, or any mixture of text, numbers, dates, times and None.
@@ -202,14 +202,14 @@ def _indices(categories: tuple[str, ...], cells: Cells, cell_format: CellFormat)
     )
 
 
-@lru_cache(maxsize=1024)
+@cached_by_identity
 def levels_of(categories: tuple[str, ...]) -> dict[str | float, float]:
     """Each level's index, by its key and by its exact text."""
     levels = {_key(label, "."): float(index) for index, label in enumerate(categories)}
     return levels | {label: float(index) for index, label in enumerate(categories)}
 
 
-@lru_cache(maxsize=1024)
+@cached_by_identity
 def has_numeric_levels(categories: tuple[str, ...]) -> bool:
     """Whether any level is a plain number, so that a number stands for a level and not an index."""
     for label in categories:

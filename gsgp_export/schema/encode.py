@@ -31,6 +31,7 @@ from gsgp_export.schema.frames import (
 )
 from gsgp_export.schema.schema import Column, Schema
 from gsgp_export.support.arrays import Floats, column_extremes
+from gsgp_export.support.caching import cached_by_identity
 from gsgp_export.support.messages import listing, quote
 
 _PLAIN = {float, int, bool, type(None)}
@@ -131,8 +132,13 @@ def _indices_as_labels(column: Column, cells: Cells) -> Cells:
     """Beside text, a number is still a category's index, unless the levels are numbers too."""
     if column.kind != "category" or has_numeric_levels(column.categories):
         return cells
-    labels = dict(enumerate(column.categories))
+    labels = _labels_by_index(column.categories)
     return [labels.get(cell, cell) if is_numeric(cell) else cell for cell in cells]
+
+
+@cached_by_identity
+def _labels_by_index(categories: tuple[str, ...]) -> dict[Any, str]:
+    return dict(enumerate(categories))
 
 
 def _from_lists(schema: Schema, rows: Sequence[Any]) -> Floats:

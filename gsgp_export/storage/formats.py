@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from gsgp_export.storage.record import Record
+from gsgp_export.storage.tables import packed
 
 FORMAT_VERSION = 2
 
@@ -29,7 +30,7 @@ _FORMAT_1_FIELDS = {
 
 def encode(record: Record) -> bytes:
     """The same text before saving and after loading, where a float field's 3 has become 3.0."""
-    text = msgspec.json.encode(_without_unused_fields(record))
+    text = msgspec.json.encode(_without_unused_fields(packed(record)))
     try:
         loaded = msgspec.json.decode(text, type=Record)
     except msgspec.ValidationError:

@@ -62,6 +62,8 @@ class Record(msgspec.Struct, frozen=True):
     others: tuple["Record", ...] = ()
     # Under a likelihood: the generalised linear model and the constant, to compare with.
     baselines: tuple[Formula, ...] = ()
+    # Only in the file, where lookups refer to these. See `storage.tables`.
+    tables: tuple[tuple[float, ...], ...] = ()
 
     @property
     def has_log_target(self) -> bool:

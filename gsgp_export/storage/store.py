@@ -14,6 +14,7 @@ from gsgp_export.errors import GSGPError
 from gsgp_export.storage.checks import check_record
 from gsgp_export.storage.formats import FORMAT_VERSION, encode
 from gsgp_export.storage.record import Record
+from gsgp_export.storage.tables import unpacked
 from gsgp_export.support.files import GENERATED_MARK, StrPath, locked, replacing
 
 MAX_BYTES = 64 << 20
@@ -107,7 +108,7 @@ def _decode(text: bytes) -> Record:
     if len(text) > MAX_BYTES - 1024 or sum(map(text.count, (b",", b"[", b"{"))) > MAX_ITEMS:
         raise ValueError(f"it passes the limit of {MAX_BYTES >> 20} MB or {MAX_ITEMS:,} items")
     try:
-        record = msgspec.json.decode(text, type=Record)
+        record = unpacked(msgspec.json.decode(text, type=Record))
     except RecursionError as error:
         raise ValueError("its settings are nested too deeply") from error
     check_record(record)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from gsgp_export.engine.front import Front, FrontPoint, build_front
+from gsgp_export.engine.level_means import tables_within
 from gsgp_export.engine.output import Output
 from gsgp_export.engine.plausibility import Guards
 from gsgp_export.engine.problem import Control, Problem
+from gsgp_export.engine.settings import Auto, MethodSettings
 from gsgp_export.engine.threads import one_blas_thread
 from gsgp_export.expr.graph import Graph
 from gsgp_export.runtime.card import Limits
@@ -16,6 +18,7 @@ from gsgp_export.schema.dataset import Dataset
 from gsgp_export.schema.schema import Schema
 from gsgp_export.storage.record import Formula, Record, Training
 from gsgp_export.support.arrays import Ints
+from gsgp_export.support.messages import option, quote
 from gsgp_export.training.config import TrainingConfig
 from gsgp_export.training.curve import curve_by_size
 from gsgp_export.training.resume import rows_digest
@@ -48,7 +51,13 @@ def fit(
     with one_blas_thread():
         wild, trusted, schema, problem = screen(data, config, logged, control.seed)
         problem, output = replace(problem, checkpoint=checkpoint), config.output(trusted)
-        outcome = config.method.run(problem, config.settings_within(output), control)
+        problem, settings, notices = _with_room_for_tables(
+            problem, config.settings_within(output), schema
+        )
+        outcome = config.method.run(problem, settings, control)
+    if notices:
+        told = [replace(c, notices=[*c.notices, *notices]) for c in outcome.candidates]
+        outcome = replace(outcome, candidates=told)
     if config.guards_formulas:
         errors = [
             c.out_of_fold.rmse(problem) if c.out_of_fold else None for c in outcome.candidates
@@ -73,6 +82,21 @@ def fit(
     limits = limits_of(graph, schema, config, output)
     record = Record(schema, formulas, front.default, config.policy, limits, training)
     return FitResult(record, front, distrusted_lines(graph, data, wild), problem, output, wild)
+
+
+def _with_room_for_tables(
+    problem: Problem, settings: MethodSettings, schema: Schema
+) -> tuple[Problem, MethodSettings, list[str]]:
+    """The searches count a table only where it is used, so its numbers come off their budget."""
+    if not isinstance(settings, Auto) or settings.max_nodes is None:
+        return problem, settings, []
+    problem, taken, left_out = tables_within(problem, settings.max_nodes)
+    notices = [
+        f"{option('max_nodes')} has no room for the effects of {quote(column.name)}, which take a "
+        f"node for each of its {len(column.categories):,} levels. The formula goes without them."
+        for column in map(schema.columns.__getitem__, left_out)
+    ]
+    return problem, replace(settings, max_nodes=settings.max_nodes - taken), notices
 
 
 def with_front(

@@ -7,6 +7,7 @@ import numpy as np
 
 from gsgp_export.engine.front import Front
 from gsgp_export.engine.level_means import with_level_means
+from gsgp_export.engine.mark_tables import with_mark_tables
 from gsgp_export.engine.plausibility import Guards
 from gsgp_export.engine.problem import Control, Problem, feature_values
 from gsgp_export.engine.refit import refit_candidates
@@ -59,7 +60,8 @@ def refit(
 
     points, formulas = [], []
     for point, formula, new in zip(scored.front.points, old.formulas, candidates, strict=True):
-        graph = output.wrap(reconstruct(history, new.individual), schema, new.exact)
+        graph = with_mark_tables(reconstruct(history, new.individual), schema)
+        graph = output.wrap(graph, schema, new.exact)
         size, step = graph_size(graph), new.individual
         has_failed = not loss(graph) <= _WORSE * loss(point.graph)
         if has_failed and point is scored.front.chosen:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from gsgp_export import load
+from gsgp_export.expr.graph import lookups
 from gsgp_export.schema.from_arrays import dataset_from_arrays
 from gsgp_export.support.scores import rmse
 from gsgp_export.training.config import TrainingConfig
@@ -71,3 +72,59 @@ def test_a_file_with_many_levels_trains_resumes_and_exports(cli, tmp_path):
         result = cli(*command)
         assert result.exit_code == 0, result.output
     assert rmse(load("best.pkl").predict(new) - truth) < 0.5
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return quick().fit(*shops(3000, 0)).model_
+
+
+def test_a_readable_formula_has_the_table_and_counts_its_numbers_once(trained):
+    row = trained.formulas.best_readable()
+    assert "effect(town)" in row.text
+    assert row.table_nodes == LEVELS + 1 > 100 >= row.nodes - row.table_nodes
+    new, truth = shops(500, 1)
+    assert rmse(trained.pick(row.number).predict(new) - truth) < 0.5
+    assert trained.formulas[-1].nodes < 40_000
+
+
+def train(cli, *options):
+    frame, y = shops(3000, 0)
+    frame.assign(y=y).to_csv("t.csv", index=False)
+    result = cli("train", "--data", "t.csv", "--effort", 0.05, *options)
+    assert result.exit_code == 0, result.output
+    return load("best.pkl"), result.stderr
+
+
+def test_after_the_refit_every_formula_has_the_one_table_from_all_rows(cli):
+    record = train(cli)[0].record
+    assert record.training.refitted
+    tables = [node for each in record.formulas for node in lookups(each.graph.nodes)]
+    assert len(set(tables)) == 1 < len(tables)
+
+
+def test_every_level_keeps_its_effect():
+    rng, count = np.random.default_rng(0), 6000
+    level, effects = np.tile(np.arange(count), 3), rng.normal(size=count)
+    frame = pd.DataFrame({"town": pd.Categorical([f"t{k:04}" for k in level])})
+    problem = problem_with_means(frame, effects[level] + 0.1 * rng.normal(size=len(level)))
+    assert rmse(problem.features[0].effects[1:] - effects) < 0.1
+
+
+def test_a_budget_holds_the_table_or_says_that_it_cannot(cli):
+    for budget in (400, 1500):
+        roomy, told = train(cli, "--max-nodes", budget)
+        assert roomy.effects
+        assert roomy.n_nodes <= budget
+        assert "no room" not in told
+    tight, told = train(cli, "--max-nodes", LEVELS)
+    assert "no room for the effects of 'town'" in told
+    assert not tight.effects
+
+
+def test_a_refit_moves_a_long_tables_weight(trained):
+    small = trained.pick(trained.formulas.best_readable().number)
+    (frame, y), (new, truth) = shops(1500, 2, 1.5 * EFFECTS), shops(500, 3, 1.5 * EFFECTS)
+    refitted = small.refit(frame, y)
+    assert refitted.effects == small.effects
+    assert rmse(refitted.predict(new) - truth) < 0.55 < rmse(small.predict(new) - truth)

@@ -43,6 +43,10 @@ def lift(graph: Graph, taken: Collection[str] = (), slots: list[Slot] | None = N
                 moved.append(b.sum([*terms, (1.0, places[position, 0])]))
             else:
                 moved.append(b.sum(terms, values[0]))
+        elif op == "lookup" and (position, 1) in places:
+            marks = (b.apply("equal", *args, b.const(level)) for level in range(len(values) - 1))
+            products = (b.apply("mul", places[position, k], m) for k, m in enumerate(marks, 1))
+            moved.append(b.sum((1.0, product) for product in products))
         elif (position, 0) in places:
             moved.append(places[position, 0])
         else:
@@ -57,10 +61,11 @@ def fitted_slots(graph: Graph) -> list[Slot]:
     """The numbers that are no part of the form.
 
     Part of it are 0, 1, -1 and multiples of pi; whole and half powers; the bounds on the result;
-    and thresholds, which no derivative can place.
+    thresholds, which no derivative can place; and tables of effects, but not a table's weight.
     """
     fixed = feeding_jumps(graph.nodes)
-    fixed.update(bound for _, bound in result_bounds(graph)[1])
+    tables = {position for position, node in enumerate(graph.nodes) if node.op == "lookup"}
+    fixed.update(tables, (bound for _, bound in result_bounds(graph)[1]))
     for exponent in (node.args[1] for node in graph.nodes if node.op == "pow"):
         if graph.nodes[exponent].op == "const" and graph.nodes[exponent].values[0] % 0.5 == 0:
             fixed.add(exponent)
@@ -70,8 +75,15 @@ def fitted_slots(graph: Graph) -> list[Slot]:
         if position not in fixed
         # A sum's offset is written last.
         for k in (*range(1, len(node.values)), 0)
-        if node.values and abs(node.values[k]) != 1 and node.values[k] % math.pi != 0
+        if (node.values and abs(node.values[k]) != 1 and node.values[k] % math.pi != 0)
+        or (k and node.args[k - 1] in tables)
     ]
+
+
+def effect_slots(graph: Graph) -> list[Slot]:
+    """The effect of each level in each table. `lift` opens all of a table's, or none."""
+    tables = ((position, node) for position, node in enumerate(graph.nodes) if node.op == "lookup")
+    return [(position, k) for position, node in tables for k in range(1, len(node.values))]
 
 
 def result_bounds(graph: Graph) -> tuple[int, list[tuple[str, int]]]:

@@ -28,9 +28,6 @@ _MOST_LINEAGES = 18
 _LINEAGE_POWER, _TREE_POWER, _GENERATION_POWER, _LOW_EFFORT_POWER = 0.45, 0.25, 0.35, 0.6
 # The first generation fits only lines, so fewer than this would leave no tree to compare it with.
 _FEWEST_GENERATIONS = 2
-# Level means are a long sum, but one that is computed once however many gates read it. So without
-# a node budget, which counts every use, students take a signal to cost no more than this.
-_SHARED_SIGNAL_NODES = 20
 # A generation reads this many rows and this share of the table, up to the most. The sample is fresh
 # each time, so larger ones would add little.
 _SAMPLE_ROWS, _SAMPLE_SHARE, _MOST_SAMPLE_ROWS = 4000, 0.1, 30_000
@@ -41,8 +38,7 @@ def choose_budget(problem: Problem, scaling: Scaling, auto: Auto) -> tuple[Searc
     effort, rows = auto.effort, len(problem.target)
     lineages = int(np.clip(2 * round(FOLDS * effort**_LINEAGE_POWER / 2), FOLDS, _MOST_LINEAGES))
     trees = round(_TREES * max(1, effort) ** _TREE_POWER)
-    sizes = _signal_sizes(problem, scaling)
-    limit = SizeLimit(trees, sizes if auto.max_nodes else sizes.clip(max=_SHARED_SIGNAL_NODES))
+    limit = SizeLimit(trees, _signal_sizes(problem, scaling))
     features = [signal.feature for signal in scaling.signals]
     directions = None if problem.directions is None else problem.directions[features]
     settings = LineageSettings(

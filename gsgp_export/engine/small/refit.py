@@ -41,7 +41,11 @@ def refit_small_formulas(
         data.shifts, data.low, data.high = data.shifts - moved, data.low + moved, data.high + moved
         neighbourhood = Neighbourhood(data.low, data.high, data.sample(_ROWS), True, rng)
         refitted = (_refitted(formula, before, data, neighbourhood) for formula in formulas)
-        return [formula.grammar.record(formula.form, recorder) for formula in refitted]
+        # The features' tables of effects are now those from all the rows.
+        return [
+            replace(formula.grammar, features=problem.features).record(formula.form, recorder)
+            for formula in refitted
+        ]
 
 
 def _refitted(

@@ -17,7 +17,7 @@ from gsgp_export.engine.output import Output
 from gsgp_export.engine.threads import one_blas_thread
 from gsgp_export.errors import GSGPError
 from gsgp_export.expr.evaluate import evaluate
-from gsgp_export.expr.graph import Graph
+from gsgp_export.expr.graph import Graph, lookups
 from gsgp_export.expr.history import Recorder
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.schema.schema import Schema
@@ -37,6 +37,7 @@ from gsgp_export.training.given.refit_form import (
     free_directions,
     open_form,
     scaling_direction,
+    with_moved_defaults,
     with_scaling,
 )
 from gsgp_export.training.given.rows import (
@@ -104,7 +105,7 @@ def recalibrate(
         notices.append("Only the gain and offset move, which keeps the model monotone.")
     if not (old.estimates and old.estimates.is_typed):
         exported = _with_room(exported, record, data.y)
-    form = open_form(old, exported, record.schema)
+    form = open_form(old, exported, record.schema, opens_tables=not only)
     if form.slots is not None and printed:
         only = [exported_name(name, printed, form) for name in only]
         known = {constant.value: constant for constant in printed.constants.values()}
@@ -127,7 +128,8 @@ def recalibrate(
     def graph_of(values: Floats) -> Graph:
         if form.slots is None:
             return form.formula.with_values(values)
-        return with_slots(exported, form.slots, values)
+        moved = with_slots(exported, form.slots, values)
+        return with_moved_defaults(moved, exported, record.schema)
 
     with one_blas_thread():
         final = fit(data)
@@ -139,7 +141,7 @@ def recalibrate(
         notices += _bias_notices(data.y - evaluate(graph_of(final.values), data.X))
     is_typed = bool(old.estimates and old.estimates.is_typed)
     estimates = None
-    if is_typed or len(fitted_slots(exported)) <= MOST_CONSTANTS:
+    if is_typed or (len(fitted_slots(exported)) <= MOST_CONSTANTS and not lookups(exported.nodes)):
         estimates = _estimates(form, final, least_squares(form.formula, data, is_log)[1], is_typed)
     formula = Formula(
         graph_of(final.values), None, scores, calibration, estimates=estimates, keeps_form=True

@@ -8,10 +8,12 @@ import numpy as np
 
 from gsgp_export.engine.constants.lifting import (
     Slot,
+    effect_slots,
     fitted_slots,
     lift,
     of_logarithm,
     result_bounds,
+    with_slots,
 )
 from gsgp_export.engine.constants.parametric import ConstantBounds, FitRows, Parametric
 from gsgp_export.errors import GSGPError
@@ -39,7 +41,7 @@ class RefitForm(NamedTuple):
         return np.array([constant.value for constant in self.constants.values()])
 
 
-def open_form(old: Formula, exported: Graph, schema: Schema) -> RefitForm:
+def open_form(old: Formula, exported: Graph, schema: Schema, opens_tables: bool) -> RefitForm:
     """A typed formula has its own constants, and any other those of its exported graph."""
     if old.estimates and old.estimates.is_typed:
         constants = old.estimates.constants
@@ -48,9 +50,22 @@ def open_form(old: Formula, exported: Graph, schema: Schema) -> RefitForm:
     if len(slots) > MOST_MOVED:
         outermost = _outermost_sum(exported)
         slots = [slot for slot in slots if slot[0] == outermost] or slots[-MOST_MOVED:]
+    elif opens_tables and len(slots) + len(effects := effect_slots(exported)) <= MOST_MOVED:
+        slots += effects
     formula, values, _ = lift(exported, schema.names, slots)
     constants = dict(zip(formula.names, map(Constant, values.tolist()), strict=True))
     return RefitForm(formula, constants, slots)
+
+
+def with_moved_defaults(graph: Graph, before: Graph, schema: Schema) -> Graph:
+    """Each table's default moves as far as its levels' effects have on average."""
+    slots, defaults = [], []
+    for position, (new, old) in enumerate(zip(graph.nodes, before.nodes, strict=True)):
+        if new.op == "lookup" and new != old:
+            moves = np.subtract(new.values[1:], old.values[1:])
+            slots.append((position, 0))
+            defaults.append(old.values[0] + moves @ schema.columns[new.args[0]].frequencies)
+    return with_slots(graph, slots, np.array(defaults))
 
 
 def _outermost_sum(graph: Graph) -> int:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gsgp_export.engine.constants.lifting import lift
 from gsgp_export.engine.constants.solver import triangular_system
 from gsgp_export.engine.constants.uncertainty import uncertainty
-from gsgp_export.expr.graph import Graph, reachable
+from gsgp_export.expr.graph import Graph, lookups, reachable
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.storage.estimates import Constant, Estimates
 from gsgp_export.storage.record import Formula, Record
@@ -31,6 +31,9 @@ def with_standard_errors(
 
     def estimated(formula: Formula) -> Formula:
         if formula.individual is None or steps[formula.individual].operator != "regression":
+            return formula
+        # The errors would take a table's effects as known, though the same rows gave them.
+        if lookups(formula.graph.nodes):
             return formula
         return replace(
             formula, estimates=_estimates(formula.graph, data, fitted, is_log, has_sigma)

@@ -19,9 +19,9 @@ from gsgp_export.engine.small.approximate.predictors import Predictors
 from gsgp_export.engine.small.approximate.sites import Attachment, joined, site_at
 from gsgp_export.engine.small.fitting import timings
 from gsgp_export.engine.small.fitting.linear_algebra import FLOAT32_ROUNDING, largest, row_lengths
-from gsgp_export.engine.small.form.algebra import Factor, Form, Term, scaled
+from gsgp_export.engine.small.form.algebra import Factor, Form, Term, scaled, sum_at
 from gsgp_export.engine.small.form.functions import WAVES
-from gsgp_export.support.arrays import Floats, Ints
+from gsgp_export.support.arrays import Bools, Floats, Ints
 
 # The nodes that attach a term to a sum or scale a term by it, and those that centre a factor.
 _ATTACHING_NODES = _CENTRING_NODES = 2
@@ -57,6 +57,8 @@ class _Sites(NamedTuple):
     lengths: Floats
     # The nodes that a new term needs at each, beyond its own.
     nodes: Ints
+    # Shaped (sites, predictors): whether a line there would multiply two marks of one column.
+    clashes: Bools
 
 
 class _Candidates(NamedTuple):
@@ -159,7 +161,25 @@ class Additions:
             np.vstack([outer / lengths[:, None], inner], dtype=np.float32),
             np.hstack([lengths * self._sample.sqrt_weights.max(), fit.lengths[slots] * weights]),
             np.array(nodes) + _ATTACHING_NODES,
+            self._clashes(fit.form, sites),
         )
+
+    def _clashes(self, form: Form, sites: list[Attachment]) -> Bools:
+        """The grammar would refuse these, and they would crowd out the terms that it allows."""
+        predictors, grammar = self._predictors, self._predictors.grammar
+        columns = np.array([grammar.marked_columns.get(k, -1) for k in predictors.features])
+        clashes = np.zeros((len(sites), len(columns)), bool)
+        if (columns < 0).all():
+            return clashes
+        for row, (path, term, partners, _, _) in zip(clashes, sites, strict=True):
+            factors = list(map(predictors.factor, partners))
+            factors += () if term is None else sum_at(form, path)[term].factors
+            for depth, (i, j) in enumerate(path):
+                around = sum_at(form, path[:depth])[i].factors
+                factors += around[:j] + around[j + 1 :]
+            for column in grammar.columns_marked_in(factors):
+                row |= columns == column
+        return clashes
 
     def _partners(self, fit: LocalFit) -> tuple[Ints, Ints]:
         """The inputs, and pairs of them, that a new product may start from.
@@ -172,6 +192,8 @@ class Additions:
         sizes = np.abs(fit.residuals / np.abs(fit.residuals).max()).astype(np.float32)
         growth = np.abs(self._predictors.values[:count]) @ (sizes - sizes.mean())
         pairs = list(combinations(np.argsort(-growth)[:_PAIRED_PARTNERS].tolist(), 2))
+        marked, features = self._predictors.grammar.marked_columns, self._predictors.features
+        pairs = [(a, b) for a, b in pairs if marked.get(features[a], -1) != marked.get(features[b])]
         return singles, np.array(pairs, int).reshape(-1, 2)
 
     def _candidates(self, sites: _Sites, residuals: Floats, free_nodes: int) -> _Candidates:
@@ -179,8 +201,9 @@ class Additions:
         values, sizes = self._predictors.values, self._predictors.sizes
         signals = sites.responses * residuals
         scores = (signals @ values.T) ** 2 / (sites.nodes[:, None] + sizes + _ATTACHING_NODES)
-        scores[0] = np.inf
+        scores[sites.clashes], scores[0] = -1, np.inf
         site, line = np.array(largest(scores, len(values) + _LINE_PAIRS)).T
+        site, line = site[is_open := ~sites.clashes[site, line]], line[is_open]
         parts = [(site, line, np.full(len(line), -1), np.full(len(line), "input"), sizes[line])]
         pairs = [
             (*pair, self._curves_of(pair[1])) for pair in self._pairs(sites, signals, free_nodes)

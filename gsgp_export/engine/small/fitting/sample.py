@@ -93,9 +93,7 @@ class SearchData:
         target, weights = problem.target, problem.weights
         self.mean = float(target[0] + np.average(target - target[0], weights=weights))
         self.spread = length((target - self.mean) * np.sqrt(weights / len(target)))
-        # Level means have more nodes than any small formula.
-        means = [k for k, feature in enumerate(problem.features) if feature.effects]
-        self._redundant = (*redundant_levels(problem), *means)
+        self._redundant = tuple(redundant_levels(problem))
         self._shuffled = rng.permutation(len(target))
         self._samples: dict[int, Sample] = {}
 

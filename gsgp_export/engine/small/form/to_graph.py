@@ -1,7 +1,7 @@
 """Which forms the user's functions allow, and how a form is written as nodes of a graph."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -61,6 +61,8 @@ class Grammar:
         """Whether the form needs only the allowed functions. The outermost sum needs none."""
         if self._trends and not self._carries_forward(form):
             return False
+        if self.marked_columns and self._multiplies_own_marks(form):
+            return False
         if self.functions.issuperset(FUNCTIONS):
             return True
         return all(
@@ -70,28 +72,53 @@ class Grammar:
         )
 
     def size(self, form: Form) -> int:
-        """The number of nodes in the form's sympy expression."""
+        """The number of nodes in the form's sympy expression, which only names its tables."""
         # Numbering the features afresh keeps this quick on wide tables.
         used = {feature: position for position, feature in enumerate(features_in(form))}
         builder = Builder(len(used))
-        root = self._writer(builder, used).sum(form)
+        root = self._writer(builder, used, self._without_tables).sum(form)
         return node_sizes(builder.nodes)[root]
 
     def record(self, form: Form, recorder: Recorder) -> int:
         """Add the form to the history as one regression step, and return its position."""
         columns = {feature: self.features[feature].column for feature in features_in(form)}
-        writer = self._writer(recorder.builder, columns)
+        writer = self._writer(recorder.builder, columns, self.features)
         return recorder.regression(*writer.terms(form))
 
-    def _writer(self, builder: Builder, columns: dict[int, int]) -> "_NodeWriter":
+    def _writer(
+        self, builder: Builder, columns: dict[int, int], features: Sequence[Feature]
+    ) -> "_NodeWriter":
         leaves, floored = {}, {}
         for feature, column in columns.items():
-            node = self.features[feature]._replace(column=column).node(builder)
+            node = features[feature]._replace(column=column).node(builder)
             floored[feature] = leaves[feature] = builder.sum([(1.0, node)], -self.shifts[feature])
             if self.floors is not None and self.floors[feature] > 0:
                 floor = builder.const(self.floors[feature])
                 floored[feature] = builder.apply("max", leaves[feature], floor)
         return _NodeWriter(builder, leaves, floored, self.functions)
+
+    @cached_property
+    def marked_columns(self) -> dict[int, int]:
+        """The column of each feature that is a mark."""
+        return {k: feature.column for k, feature in enumerate(self.features) if feature.is_mark}
+
+    def columns_marked_in(self, factors: Iterable[Factor]) -> set[int]:
+        """The columns whose marks these factors read."""
+        used = features_in((Term(1.0, tuple(factors)),))
+        return {self.marked_columns[k] for k in used if k in self.marked_columns}
+
+    def _multiplies_own_marks(self, form: Form) -> bool:
+        """A column's marks exclude each other, so a product of them is only a sum in disguise."""
+        for term in (t for _, inner in sums_in(form) for t in inner if len(t.factors) > 1):
+            marked = [self.columns_marked_in([factor]) for factor in term.factors]
+            if sum(map(len, marked)) > len(set().union(*marked)):
+                return True
+        return False
+
+    @cached_property
+    def _without_tables(self) -> list[Feature]:
+        """Features that are written at the same size, and are quick to hash."""
+        return [f._replace(effects=(0.0, 1.0)) if f.effects else f for f in self.features]
 
     @cached_property
     def _trends(self) -> frozenset[int]:
