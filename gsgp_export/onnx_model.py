@@ -18,6 +18,8 @@ from gsgp_export.support.files import GENERATED_MARK, StrPath
 
 CARD_KEY = "gsgp_export.card"
 ROW_BYTES_KEY = "gsgp_export.bytes_per_row"
+# Only in a file that splits a long batch by itself.
+BLOCK_ROWS_KEY = "gsgp_export.block_rows"
 # The last entry of the metadata, and so the end of the file: the SHA-256 of all that precedes it.
 DIGEST_KEY = "gsgp_export.sha256"
 DIGEST_LENGTH = 64
@@ -26,6 +28,8 @@ _PREDICTION_TENSOR = "variable"
 
 _BLOCK_BYTES = 6 << 20
 _FEWEST_ROWS = 32
+# Such a file gets this many of its blocks at a time, which bounds its copy of the rows.
+_BLOCKS_PER_RUN = 16
 _NUMBER_TYPES = {"tensor(double)": np.float64, "tensor(float)": np.float32}
 
 
@@ -81,7 +85,8 @@ class OnnxModel(Predictor):
             for target in self.card.targets:
                 check_schema(target.schema)
             self.bytes_per_row = int(metadata[ROW_BYTES_KEY])
-            self._block_rows = max(_FEWEST_ROWS, _BLOCK_BYTES // self.bytes_per_row)
+            fitting = max(_FEWEST_ROWS, _BLOCK_BYTES // self.bytes_per_row)
+            self._block_rows = _BLOCKS_PER_RUN * int(metadata.get(BLOCK_ROWS_KEY, 0)) or fitting
             self._dtype = _NUMBER_TYPES[self.session.get_outputs()[0].type]
         # onnxruntime's errors share no narrower base class.
         except Exception as error:

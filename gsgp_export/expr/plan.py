@@ -1,7 +1,7 @@
 """Group a graph's like nodes into steps over tensors and constant tables, for any language."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -20,7 +20,9 @@ _DOT_TERMS = 5
 # A larger offset cancels against the terms, and then the order of the additions shows.
 _AFFINE_OFFSET = 1e5
 _DENSE_WIDTH = 8
-_DENSE_SOURCES = 64
+# A matrix product is the faster up to this many sources, or this many for each term of the longest
+# sum: without it, every sum is padded to that length, and each term takes three passes.
+_DENSE_SOURCES, _DENSE_SOURCES_PER_TERM = 64, 24
 _SMALLEST_SCALE = 2.0**-8
 
 
@@ -62,12 +64,22 @@ class TensorStep:
     def slots(self) -> slice:
         return slice(self.start, self.start + self.width)
 
+    def part(self, first: int, stop: int) -> "TensorStep":
+        """The step for some consecutive members alone. A "dot" has no such parts."""
+        return replace(
+            self,
+            start=self.start + first,
+            width=stop - first,
+            operands=tuple(operand[first:stop] for operand in self.operands),
+            weights=tuple(column[first:stop] for column in self.weights),
+        )
+
     def dense(self) -> tuple[Ints, Floats] | None:
         """Source slots and a matrix whose last column is the offsets, where that is faster."""
         if self.op != "affine" or self.width < _DENSE_WIDTH:
             return None
         sources = np.unique(self.operands)
-        if len(sources) > _DENSE_SOURCES:
+        if len(sources) > max(_DENSE_SOURCES, _DENSE_SOURCES_PER_TERM * len(self.operands)):
             return None
         matrix = np.zeros((self.width, len(sources) + 1))
         matrix[:, -1] = self.weights[0]

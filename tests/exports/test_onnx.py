@@ -70,7 +70,7 @@ def test_onnxruntime_1_17(tmp_path):
     cases = [(model_of(build, numbers(6)), {}) for build in TRAPS]
     cases += [(models.every_operator(seed, 1 + 3 * seed), {}) for seed in range(2)]
     cases += [(models.gated(60), {"dtype": dtype}) for dtype in ("float64", "float32")]
-    cases += [(beam(), {"named_inputs": True, "flags": True})]
+    cases += [(models.gated(200), {}), (beam(), {"named_inputs": True, "flags": True})]
     checks = []
     for number, (model, options) in enumerate(cases):
         data = onnx_bytes(model, **options)
@@ -100,16 +100,28 @@ def test_every_axis_is_written_out():
 
 @pytest.mark.parametrize("named_inputs", [False, True])
 def test_a_large_model_runs_a_long_batch_in_blocks(named_inputs):
-    model, options = models.gated(60), {"flags": True, "named_inputs": named_inputs}
+    model, options = models.gated(200), {"flags": True, "named_inputs": named_inputs}
     blocked, plain = (onnx_bytes(model, plain_graph=p, **options) for p in (False, True))
-    assert b"SequenceMap" in blocked
-    assert b"SequenceMap" not in plain + onnx_bytes(beam())
+    assert b"Scan" in blocked
+    assert b"Scan" not in plain + onnx_bytes(beam())
     onnx.checker.check_model(onnx.load_from_string(blocked), full_check=True)
     loaded = OnnxModel(blocked)
-    for rows in (0, 1, 128, 129, 1000):
+    for rows in (0, 1, 128, 129, 256, 257, 1001):
         X = np.random.default_rng(rows).normal(size=(rows, len(model.schema.columns)))
         X[::7, 0] = np.nan
         predictions, flags = loaded.session.run(None, loaded.feed(X))
         assert predictions.shape == flags.shape == (rows, 1)
         np.testing.assert_allclose(predictions[:, 0], model.compute(X), rtol=0, atol=1e-11)
         np.testing.assert_array_equal(flags[:, 0], model.check(X))
+
+
+def test_a_few_long_sums_over_many_inputs_make_one_matrix_product():
+    rng = np.random.default_rng(0)
+
+    def build(b):
+        chosen = [rng.choice(100, 30 if k % 10 == 0 else 2, replace=False) for k in range(100)]
+        sums = [b.sum([(rng.normal(), int(k)) for k in inputs], 0.5) for inputs in chosen]
+        return b.sum((rng.normal(), b.apply("gate", u)) for u in sums)
+
+    data = onnx_bytes(model_of(build, numbers(100)), plain_graph=True)
+    assert len(onnx.load_from_string(data).graph.node) < 30

@@ -16,7 +16,7 @@ class OnnxOptions(ExportOptions, frozen=True):
         False
     )
     plain_graph: Annotated[
-        bool, OptionHelp("No If or sequence operators; a long batch then takes much memory.")
+        bool, OptionHelp("No If or Scan operator; a long batch then takes much memory.")
     ] = False
 
     @property

@@ -1,7 +1,8 @@
 """A plan as ONNX nodes. Each step is a tensor of shape [members, rows]."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +14,8 @@ from gsgp_export.support.arrays import Floats, Ints
 
 # Gather from a step before joining it to others, where that leaves out this many of its members.
 _WORTH_LEAVING_OUT = 64
+# Fewer gates than this cost less to copy out of a larger tensor than to give nodes of their own.
+_FEWEST_GATES_APART = 32
 _PICKING = ("Gather", "Slice", "Concat", "Min", "Max")
 
 
@@ -26,9 +29,19 @@ class Nodes:
         self._names: dict[tuple[Any, ...], str] = {}
         self._scalars: dict[str, float] = {}
         self.never_nan: set[str] = set()
+        self._subgraphs = 0
+
+    @contextmanager
+    def subgraph(self) -> Iterator[list[NodeProto]]:
+        """Collect nodes in a list of their own. They share only constants with other nodes."""
+        outer, self.nodes = self.nodes, []
+        self._subgraphs += 1
+        yield self.nodes
+        self._subgraphs += 1
+        self.nodes = outer
 
     def add(self, op: str, *inputs: str, **attributes: Any) -> str:
-        key = (op, inputs, repr(attributes))
+        key = (op, inputs, repr(attributes), self._subgraphs)
         if key not in self._names:
             name = self._names[key] = f"{self.prefix}{len(self._names)}"
             self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
@@ -37,10 +50,9 @@ class Nodes:
         return self._names[key]
 
     def split(self, tensor: str, heights: Ints) -> list[str]:
-        is_new = ("Split", tensor, heights.tobytes()) not in self._names
-        name = self._names.setdefault(
-            ("Split", tensor, heights.tobytes()), f"{self.prefix}{len(self._names)}"
-        )
+        key = ("Split", tensor, heights.tobytes(), self._subgraphs)
+        is_new = key not in self._names
+        name = self._names.setdefault(key, f"{self.prefix}{len(self._names)}")
         pieces = [f"{name}_{position}" for position in range(len(heights))]
         if is_new:
             inputs = [tensor, self.integers(heights)]
@@ -149,9 +161,14 @@ LINES: dict[str, Callable[..., str]] = {
 }
 
 
-def add_plan(n: Nodes, plan: TensorPlan, inputs: str) -> str:
-    """Compute a plan from a tensor [inputs, rows]. The result is [outputs, rows]."""
-    steps = _Steps(n, plan, inputs)
+def add_plan(n: Nodes, plan: TensorPlan, inputs: str, has_many_rows: bool) -> str:
+    """Compute a plan from a tensor [inputs, rows]. The result is [outputs, rows].
+
+    On few rows the time goes into calling nodes, so tensors are joined. On many it goes into
+    passes over the values, so each is computed where it is read and is not copied.
+    """
+    plan = _with_gates_apart(plan) if has_many_rows else plan
+    steps = _Steps(n, plan, inputs, has_many_rows)
     for step in plan.steps[1:]:
         steps.tensors.append(steps.compute(step))
     rows = [
@@ -163,21 +180,52 @@ def add_plan(n: Nodes, plan: TensorPlan, inputs: str) -> str:
     return rows[0] if len(rows) == 1 else n.add("Concat", *rows, axis=0)
 
 
+def _run(plan: TensorPlan, operand: Operand) -> slice | None:
+    """The slots as a slice, if they are part of a single step's tensor, in order."""
+    run, owners = None if is_constant(operand) else as_slice(operand), plan.owners
+    if run is None or owners[run.start] != owners[run.stop - 1]:
+        return None
+    return run if len(operand) < plan.steps[owners[run.start]].width else None
+
+
+def _cuts(plan: TensorPlan) -> defaultdict[int, set[int]]:
+    """For each step, where the slices that are read from it begin and end."""
+    cuts: defaultdict[int, set[int]] = defaultdict(set)
+    for operand in (operand for step in plan.steps for operand in step.operands):
+        if run := _run(plan, operand):
+            cuts[plan.owners[run.start]] |= {run.start, run.stop}
+    return cuts
+
+
+def _with_gates_apart(plan: TensorPlan) -> TensorPlan:
+    """The same slots, with steps of their own for each long slice of gates that is read."""
+    parts = [[step] for step in plan.steps]
+    for owner, cuts in _cuts(plan).items():
+        gates = plan.steps[owner]
+        if gates.op != "rise":
+            continue
+        sums = plan.steps[source := plan.owners[gates.operands[0][0]]]
+        if as_slice(gates.operands[0]) != sums.slots or not sums.dense():
+            continue
+        ends = [0]
+        for end in sorted(cut - gates.start for cut in cuts):
+            if min(end - ends[-1], gates.width - end) >= _FEWEST_GATES_APART:
+                ends.append(end)
+        for position, step in ((owner, gates), (source, sums)):
+            parts[position] = [step.part(*pair) for pair in pairwise([*ends, gates.width])]
+    return TensorPlan(tuple(step for part in parts for step in part), plan.outputs)
+
+
 class _Steps:
-    def __init__(self, n: Nodes, plan: TensorPlan, inputs: str) -> None:
-        self.n, self.plan, self.tensors = n, plan, [inputs]
-        # Where the slices that are read begin and end, so that one Split can serve them all.
-        self._cuts: defaultdict[int, set[int]] = defaultdict(set)
-        for operand in (operand for step in plan.steps for operand in step.operands):
-            if run := self._run(operand):
-                self._cuts[plan.owners[run.start]] |= {run.start, run.stop}
+    def __init__(self, n: Nodes, plan: TensorPlan, inputs: str, has_many_rows: bool) -> None:
+        self.n, self.plan, self.tensors, self._has_many_rows = n, plan, [inputs], has_many_rows
+        # One Split serves all the slices that are read from a step.
+        self._cuts = _cuts(plan)
 
     def compute(self, step: TensorStep) -> str:
         n = self.n
         if dense := step.dense():
-            sources, matrix = dense
-            weights, offsets = n.constant(matrix[:, :-1]), n.constant(matrix[:, -1:])
-            return n.add("Gemm", weights, self.read(sources), offsets)
+            return self._dense(*dense)
         if step.op == "dot":
             return self._dot(step)
         if step.table is not None:
@@ -185,14 +233,23 @@ class _Steps:
         operands = [self.read(operand) for operand in step.operands]
         return self._sum(step, operands) if step.weights else LINES[step.op](n, *operands)
 
+    def _dense(self, sources: Ints, matrix: Floats) -> str:
+        n, values = self.n, self.read(sources)
+        if not self._has_many_rows:
+            return n.add("Gemm", n.constant(matrix[:, :-1]), values, n.constant(matrix[:, -1:]))
+        # A row of ones spares the pass that fills the result with the offsets.
+        with_ones = n.add("Pad", values, n.integers([0, 0, 1, 0]), n.constant(1))
+        return n.add("Gemm", n.constant(matrix), with_ones)
+
     def _dot(self, step: TensorStep) -> str:
         n, [offset] = self.n, step.weights[0]
         terms = list(zip(step.weights[1:], step.operands, strict=True))
         is_start = offset == 0 and terms[-1][0].tolist() == [1]
         total = self.read(terms.pop()[1]) if is_start else n.scalar(offset)
-        # A node costs more than copying a few rows, so the narrow operands go together.
-        narrow = [term for term in terms if len(term[0]) < _WORTH_LEAVING_OUT]
-        terms = [term for term in terms if len(term[0]) >= _WORTH_LEAVING_OUT]
+        # A node costs more than copying a few values, so those operands go together.
+        widest = _WORTH_LEAVING_OUT if self._has_many_rows else np.inf
+        narrow = [term for term in terms if len(term[0]) < widest]
+        terms = [term for term in terms if len(term[0]) >= widest]
         if narrow:
             weights, slots = map(np.concatenate, zip(*narrow, strict=True))
             terms.append((weights, slots))
@@ -225,15 +282,8 @@ class _Steps:
             return self.n.column(operand)
         return self._piece(operand) or self._gathered(operand)
 
-    def _run(self, operand: Operand) -> slice | None:
-        """The slots as a slice, if they are part of a single step's tensor, in order."""
-        run, owners = None if is_constant(operand) else as_slice(operand), self.plan.owners
-        if run is None or owners[run.start] != owners[run.stop - 1]:
-            return None
-        return run if len(operand) < self.plan.steps[owners[run.start]].width else None
-
     def _piece(self, operand: Ints) -> str | None:
-        run = self._run(operand)
+        run = _run(self.plan, operand)
         if run is None:
             return None
         owner = self.plan.owners[run.start]
@@ -248,9 +298,11 @@ class _Steps:
         parts, held = [], []
         for owner in np.unique(owners):
             step, wanted = self.plan.steps[owner], np.unique(operand[owners == owner])
-            if step.width - len(wanted) < _WORTH_LEAVING_OUT or owners.min() == owners.max():
+            piece = self._piece(wanted) if step.width >= _WORTH_LEAVING_OUT else None
+            is_nearly_all = step.width - len(wanted) < _WORTH_LEAVING_OUT
+            if not piece and (is_nearly_all or owners.min() == owners.max()):
                 wanted = np.arange(step.start, step.start + step.width)
-            parts.append(self._rows(self.tensors[owner], step.width, wanted - step.start))
+            parts.append(piece or self._rows(self.tensors[owner], step.width, wanted - step.start))
             held.append(wanted)
         joined = parts[0] if len(parts) == 1 else self.n.add("Concat", *parts, axis=0)
         slots = np.concatenate(held)

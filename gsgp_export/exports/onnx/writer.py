@@ -1,5 +1,7 @@
 """The ONNX file: its inputs, outputs and metadata around the plan's nodes."""
 
+from functools import partial
+
 import msgspec
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
@@ -33,11 +35,11 @@ def write(job: ExportJob[OnnxOptions]) -> ExportFiles:
     size = max(node_sizes(job.graph.nodes))
     is_small = row_bytes <= _MOST_PLAIN_ROW_BYTES or size <= _MOST_PLAIN_NODES
     if is_small or job.options.plain_graph:
-        outputs, body = _add_outputs(n, job, plans, rows), list[NodeProto]()
+        outputs, body = _add_outputs(n, job, plans, "", rows, False), list[NodeProto]()
         note = f"A batch takes about {row_bytes:,} bytes of memory per row."
     else:
         outputs, body = _add_outputs_in_blocks(n, job, plans, rows)
-        note = f"A long batch runs {BLOCK_ROWS} rows at a time, so it takes little memory."
+        note = f"A long batch runs up to {BLOCK_ROWS} rows at a time, so it takes little memory."
     domains = {"": OPSET} | {node.domain: ML_OPSET for node in n.nodes if node.domain}
     read = {name for node in [*n.nodes, *body] for name in node.input}
     constants = [tensor for tensor in n.initializers if tensor.name in read]
@@ -48,7 +50,7 @@ def write(job: ExportJob[OnnxOptions]) -> ExportFiles:
         producer_name="gsgp-export",
         doc_string="\n".join(job.header()),
     )
-    helper.set_model_props(model, _metadata(job, row_bytes))
+    helper.set_model_props(model, _metadata(job, row_bytes, has_blocks=bool(body)))
     return ExportFiles({job.name: sealed(model.SerializeToString())}, (note,))
 
 
@@ -63,7 +65,12 @@ def _row_bytes(plan: TensorPlan, value_bytes: int) -> int:
 
 
 def _add_outputs(
-    n: Nodes, job: ExportJob[OnnxOptions], plans: dict[str, TensorPlan], rows: str, prefix: str = ""
+    n: Nodes,
+    job: ExportJob[OnnxOptions],
+    plans: dict[str, TensorPlan],
+    prefix: str,
+    rows: str,
+    is_block: bool,
 ) -> list[ValueInfoProto]:
     """Compute every output from a tensor [rows, inputs], and declare it."""
     matrix, tensors = n.add("Transpose", rows), dict[str, str]()
@@ -71,7 +78,7 @@ def _add_outputs(
         sources = [matrix] * output.reads_row
         sources += [tensors[PREDICTION]] if output.reads_predictions else []
         source = sources[0] if len(sources) == 1 else n.add("Concat", *sources, axis=0)
-        tensors[name] = add_plan(n, plans[name], source)
+        tensors[name] = add_plan(n, plans[name], source, is_block)
     return [
         _output(n, prefix + onnx_model.tensor_name(name), output, tensors[name])
         for name, output in job.outputs.items()
@@ -82,16 +89,9 @@ def _add_outputs_in_blocks(
     n: Nodes, job: ExportJob[OnnxOptions], plans: dict[str, TensorPlan], rows: str
 ) -> tuple[list[ValueInfoProto], list[NodeProto]]:
     """The declared outputs, and the nodes that went into subgraphs."""
-    start, prefix, width = len(n.nodes), f"{n.prefix}_", len(job.card.schema.columns)
+    prefix, width = f"{n.prefix}_", len(job.card.schema.columns)
     block = helper.make_tensor_value_info(f"{prefix}block", _number_type(n), [None, width])
-    results = _add_outputs(n, job, plans, block.name, prefix)
-    n.nodes, body = n.nodes[:start], n.nodes[start:]
-    outputs = [helper.make_value_info(r.name.removeprefix(prefix), r.type) for r in results]
-    for result in results:
-        # A block has fewer rows than the batch's N.
-        result.type.tensor_type.shape.dim[0].Clear()
-    add_in_blocks(n, rows, body, block, results, [output.name for output in outputs])
-    return outputs, body
+    return add_in_blocks(n, rows, block, partial(_add_outputs, n, job, plans, prefix), prefix)
 
 
 def _input_names(job: ExportJob[OnnxOptions]) -> list[str]:
@@ -151,9 +151,10 @@ def _number_type(n: Nodes) -> int:
     return helper.np_dtype_to_tensor_dtype(n.dtype)
 
 
-def _metadata(job: ExportJob[OnnxOptions], row_bytes: int) -> dict[str, str]:
+def _metadata(job: ExportJob[OnnxOptions], row_bytes: int, has_blocks: bool) -> dict[str, str]:
     return {
         onnx_model.CARD_KEY: msgspec.json.encode(job.card).decode(),
         onnx_model.ROW_BYTES_KEY: str(row_bytes),
+        **({onnx_model.BLOCK_ROWS_KEY: str(BLOCK_ROWS)} if has_blocks else {}),
         onnx_model.DIGEST_KEY: "0" * onnx_model.DIGEST_LENGTH,
     }
