@@ -34,14 +34,18 @@ class Line(NamedTuple):
 
 
 def fit_ridge(
-    values: Floats, target: Floats, weights: Floats, expired: Callable[[], bool] = lambda: False
+    values: Floats,
+    target: Floats,
+    weights: Floats,
+    expired: Callable[[], bool] = lambda: False,
+    variance: float | None = None,
 ) -> Line:
     """`values` is (features, rows), with features on like scales.
 
     One eigendecomposition of the Gram matrix gives the fit for every penalty on a grid, and the
     penalty with the highest marginal likelihood is taken. With more features than rows, the smaller
     rows-by-rows matrix is decomposed. For very many features, Lanczos' method stands in for both,
-    and ends early once the time has `expired`.
+    and ends early once the time has `expired`. `variance` is the noise's, if it is known.
     """
     count, rows = values.shape
     centre = np.einsum("ij,j->i", values, weights) / weights.sum()
@@ -75,7 +79,10 @@ def fit_ridge(
     unexplained = 1 - (projected**2 / (eigenvalues + penalties)).sum(axis=1) / (y @ y)
     nodes, multiplicities = spectrum or (eigenvalues, 1.0)
     complexity = (np.log1p(nodes / penalties) * multiplicities).sum(axis=1)
-    deviance = (rows - 1) * np.log(np.maximum(unexplained, 1e-15)) + complexity
+    if variance is None:
+        deviance = (rows - 1) * np.log(np.maximum(unexplained, 1e-15)) + complexity
+    else:
+        deviance = unexplained * (y @ y) / variance + complexity
     slopes = directions @ (projected / (eigenvalues + penalties[deviance.argmin()]))
     return Line(slopes, mean - float(slopes @ centre))
 
@@ -133,8 +140,10 @@ def _lanczos(
     return eigenvalues, basis[:size].T @ vectors
 
 
-def fit_standardised(values: Floats, target: Floats, weights: Floats) -> Line:
+def fit_standardised(
+    values: Floats, target: Floats, weights: Floats, variance: float | None = None
+) -> Line:
     """`fit_ridge` for features on any scale."""
     scale = np.array([1 / s if np.ptp(row) and (s := row.std()) else 0.0 for row in values])
-    line = fit_ridge(values * scale[:, None], target, weights / weights.mean())
+    line = fit_ridge(values * scale[:, None], target, weights / weights.mean(), variance=variance)
     return Line(line.slopes * scale, line.offset)

@@ -208,6 +208,25 @@ def test_a_classifier_keeps_its_labels_and_carries_on(tmp_path):
         model.interval(model.predict(X), 0.9)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_that_many_inputs_separate_by_chance_are_not_called_certain(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2120, 15)) + 2 * rng.normal(size=(2120, 1))
+    y = rng.logistic(size=len(X)) < X.mean(axis=1) * 4
+    model = GSGPClassifier(max_nodes=100, **QUICK).fit(X[:120], y[:120]).model_
+    least = metrics.log_loss(y[120:], 1 / (1 + np.exp(-4 * X[120:].mean(axis=1))))
+    for formula in (model, model.baselines[0]):
+        assert metrics.log_loss(y[120:], formula.compute(X[120:])) < 2 * least
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_dose_response_table_offers_logistic_regression(seed):
+    dose = np.repeat([1.0, 4, 7, 10, 13], 4)
+    y = np.random.default_rng(seed).logistic(size=20) < dose / 2 - 3.5
+    model = GSGPClassifier(**QUICK).fit(dose[:, None], y).model_
+    assert 12 in [row.nodes for row in model.formulas] and model.n_nodes > 1
+
+
 @pytest.mark.parametrize("rows", [4, 30, 300])
 def test_classes_that_a_line_separates(rows):
     X = np.linspace(-1, 1, rows)[:, None]

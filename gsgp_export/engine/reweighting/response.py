@@ -26,6 +26,9 @@ _LONGEST_STEP = 4.0
 _LEAST_WEIGHT = 0.05
 # Newton's method stops after this many steps, or once they gain less than this share.
 _MOST_STEPS, _LEAST_GAIN = 25, 1e-5
+# Sums shrink in steps of the first factor. Unless they pass the second, the classes overlap enough,
+# and the constants stay those of maximum likelihood.
+_SHRINKING, _CLEAR_SHRINKAGE = 0.8, 0.7
 # Where the target has zeros, a mean this far below every other value is still plausible.
 _BELOW_POSITIVE = 0.01
 # Probabilities need no bounds, so their plausible logits are all that float64 tells apart.
@@ -123,12 +126,33 @@ class Response:
                 break
         return shift
 
+    def shrinkage(self, sums: Floats, n_constants: int) -> float:
+        """The factor for fitted sums that keeps probabilities from being too sure.
+
+        Where the sums separate the classes, the likelihood grows with them without end. But each
+        constant must then be known more closely, which takes the factor's logarithm off the
+        marginal log likelihood.
+        """
+        if not isinstance(self.likelihood, Bernoulli):
+            return 1.0
+        factor, least = 1.0, self.deviance(sums + self.best_shift(sums))
+        for _ in range(_MOST_STEPS):
+            smaller = sums * factor * _SHRINKING
+            deviance = self.deviance(smaller + self.best_shift(smaller))
+            if (deviance - least) * len(sums) > -2 * n_constants * math.log(_SHRINKING):
+                break
+            factor, least = factor * _SHRINKING, deviance
+        return factor if factor < _CLEAR_SHRINKAGE else 1.0
+
     def line(self, values: Floats) -> Line:
         """The generalised linear model, with a ridge penalty. `values` is (features, rows)."""
         best = Line(np.zeros(len(values)), float(self.constant[0]))
         sums, least, has_gained = self.start, self.deviance(self.constant), True
         for _ in range(_MOST_STEPS):
-            line = fit_standardised(values, *self.working(sums)[:2])
+            target, weights, unit = self.working(sums)
+            # Classes that a line separates would seem free of noise, and get no penalty.
+            variance = 1 / unit if isinstance(self.likelihood, Bernoulli) else None
+            line = fit_standardised(values, target, weights, variance)
             shift = self.best_shift(sums := line.predict(values))
             deviance = self.deviance(sums := sums + shift)
             # A step may overshoot, so it takes two without a gain to stop.

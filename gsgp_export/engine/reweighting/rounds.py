@@ -13,6 +13,7 @@ from gsgp_export.engine.folds import Folds
 from gsgp_export.engine.large.crossover import Mixture
 from gsgp_export.engine.problem import Control, Problem
 from gsgp_export.engine.reweighting.tuning import on_deviance
+from gsgp_export.engine.settings import FEW_ROWS
 from gsgp_export.expr.history import Recorder
 from gsgp_export.expr.reconstruction import reconstruct
 from gsgp_export.support.arrays import Floats
@@ -42,6 +43,9 @@ def with_further_rounds(
     # Only the large model can be held monotone.
     if problem.directions is not None:
         return outcome
+    if len(problem.target) <= FEW_ROWS:
+        # So few rows confirm no term that a search has chosen, but the linear model was not chosen.
+        outcome = _with_line(outcome, problem, folds)
     for done in range(_MOST_ROUNDS):
         graphs = (reconstruct(outcome.history, found.individual) for found in newest)
         best = min(map(response.sums_of, graphs), key=response.deviance)
@@ -51,12 +55,19 @@ def with_further_rounds(
         is_better = new < _MUCH_BETTER * old and not isinstance(response.likelihood, Bernoulli)
         if not (is_better or is_worse) or control.expired():
             break
+        if any(isinstance(found.source, Mixture) for found in newest):
+            # The large search validated its linear model around the same poor sums.
+            outcome = _with_line(outcome, problem, folds)
         around, recorder = best, Recorder.continuing(outcome.history)
-        # The large search validated its linear model around the same poor sums.
-        has_line = any(isinstance(found.source, Mixture) for found in newest)
-        linear = [Baseline(is_linear=True).candidate(problem, folds, recorder)] if has_line else []
         found = search(problem.around(around), recorder)
         more = on_deviance(Outcome(recorder.history(), found), problem, around, control)
-        newest = [*linear, *more.candidates]
+        newest = more.candidates
         outcome = replace(outcome, history=more.history, candidates=[*outcome.candidates, *newest])
     return outcome
+
+
+def _with_line(outcome: Outcome, problem: Problem, folds: Folds) -> Outcome:
+    """Add the generalised linear model, which each fold fits on the deviance itself."""
+    recorder = Recorder.continuing(outcome.history)
+    line = Baseline(is_linear=True).candidate(problem, folds, recorder)
+    return replace(outcome, history=recorder.history(), candidates=[*outcome.candidates, line])

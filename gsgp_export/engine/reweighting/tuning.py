@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from gsgp_export.engine.blend import Blend
-from gsgp_export.engine.candidate import Candidate, Outcome
+from gsgp_export.engine.candidate import Candidate, Outcome, OutOfFold
+from gsgp_export.engine.constants.lifting import fitted_slots
 from gsgp_export.engine.large.crossover import Mixture
 from gsgp_export.engine.problem import Control, Problem
 from gsgp_export.engine.refit import refit_candidates
@@ -37,10 +38,10 @@ def on_deviance(outcome: Outcome, problem: Problem, around: Floats, control: Con
         old = found.out_of_fold
         assert old
         found = replace(found, exact=False, is_law=False, fitted_to=working)
-        step, moves = _tuned(found, outcome.history, problem, control, recorder)
+        step, start, sums = _tuned(found, outcome.history, problem, control, recorder)
         out_of_fold = replace(
             old,
-            predictions=old.predictions + moves[old.folds.rows] * (not _is_large(found)),
+            predictions=old.predictions if _is_large(found) else _following(old, start, sums),
             selection_bias=old.selection_bias * unit,
             averaging_gain=old.averaging_gain * unit,
         )
@@ -75,6 +76,12 @@ def refit_on_deviance(
     return recorder.history(), steps
 
 
+def _following(old: OutOfFold, start: Floats, sums: Floats) -> Floats:
+    """Out-of-fold predictions after tuning. Their scatter about the sums grows as the sums do."""
+    rows, growth = old.folds.rows, sums.std() / start.std() if np.ptp(start) else 1.0
+    return sums[rows] + growth * (old.predictions - start[rows])
+
+
 def _is_large(candidate: Candidate) -> bool:
     source = candidate.source
     if isinstance(source, Blend):
@@ -86,15 +93,15 @@ def _is_large(candidate: Candidate) -> bool:
 
 def _tuned(
     candidate: Candidate, history: History, problem: Problem, control: Control, recorder: Recorder
-) -> tuple[int, Floats]:
-    """The new individual, and how far it moves each row's sum."""
+) -> tuple[int, Floats, Floats]:
+    """The new individual, and each row's sum before and after."""
     response, graph = problem.response, reconstruct(history, candidate.individual)
     assert response
     start = sums = _sums(problem, graph)
     if _is_large(candidate):
         shift = response.best_shift(sums)
         step = recorder.crossover([(1, candidate.individual), (1, recorder.regression([], shift))])
-        return step, np.full(len(sums), shift)
+        return step, start, sums + shift
     for _ in range(_MOST_STEPS):
         if control.expired() or not np.isfinite(sums).all():
             break
@@ -107,18 +114,22 @@ def _tuned(
             graph, sums = new_graph, new_sums
         if not new < old * (1 - _LEAST_GAIN):
             break
-    shift = response.best_shift(sums) if np.isfinite(sums).all() else 0.0
+    shift, factor = 0.0, 1.0
+    if np.isfinite(sums).all():
+        factor = response.shrinkage(sums, len(fitted_slots(graph)) - 1)
+        shift = response.best_shift(sums := factor * sums)
     shift *= _has_intercept(graph) or abs(shift) > _NEGLIGIBLE_SHIFT
-    return _shifted(graph, shift, recorder), sums + shift - start
+    return _moved(graph, factor, shift, recorder), start, sums + shift
 
 
-def _shifted(graph: Graph, shift: float, recorder: Recorder) -> int:
+def _moved(graph: Graph, factor: float, shift: float, recorder: Recorder) -> int:
     """The shift joins the formula's own intercept, since a second would count towards its size."""
     root = recorder.builder.inline(graph)
     op, args, values = recorder.builder.nodes[root]
     if op not in ("const", "sum"):
-        return recorder.regression([(1.0, root)], shift)
-    return recorder.regression(zip(values[1:], args, strict=True), values[0] + shift)
+        return recorder.regression([(factor, root)], shift)
+    offset, *weights = (factor * value for value in values)
+    return recorder.regression(zip(weights, args, strict=True), offset + shift)
 
 
 def _has_intercept(graph: Graph) -> bool:
