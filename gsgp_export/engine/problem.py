@@ -172,6 +172,7 @@ class Problem:
             weights=self.weights[rows] / self.weights[rows].mean(),
             groups=self.groups[rows],
             order=None if self.order is None else self.order[rows],
+            response=self.response and self.response.take(rows),
         )
 
     @cached_property

@@ -7,6 +7,7 @@ from sklearn import linear_model, metrics
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gsgp_export import GSGPClassifier, GSGPError, GSGPRegressor, load
+from gsgp_export.engine.problem import Problem
 from gsgp_export.engine.reweighting.response import Response
 from gsgp_export.support.likelihoods import Bernoulli, Tweedie
 from gsgp_export.support.scores import likelihood_score
@@ -98,6 +99,15 @@ def test_every_formula_has_the_weighted_mean_of_the_target(loss):
     for row in model.formulas:
         predicted = np.average(model.pick(row.number).predict(X), weights=weights)
         assert predicted == pytest.approx(actual, rel=0.006)
+
+
+def test_a_part_of_a_problem_has_that_part_of_the_response():
+    y, rows = np.arange(6.0), np.array([1, 4])
+    response = Response(Tweedie(1), y, np.ones(6), sums_of=lambda graph: y / 2)
+    problem = Problem(0, [], np.empty((0, 6)), y, np.ones(6), np.arange(6), response=response)
+    part = problem.take(rows)
+    assert part.response.sums_of(None).tolist() == [0.5, 2]
+    np.testing.assert_allclose(part.residuals(np.arange(2), np.log([1, 4])), 0, atol=1e-7)
 
 
 def skewed_counts(sums_of, seed):

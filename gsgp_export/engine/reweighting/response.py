@@ -61,7 +61,11 @@ class Response:
 
     def take(self, rows: Ints | slice) -> "Response":
         """The response on some of the rows."""
-        return replace(self, observed=self.observed[rows], weights=self.weights[rows], sums_of=None)
+        whole = self.sums_of
+        sums_of = None if whole is None else lambda graph: whole(graph)[rows]
+        return replace(
+            self, observed=self.observed[rows], weights=self.weights[rows], sums_of=sums_of
+        )
 
     @cached_property
     def constant(self) -> Floats:
