@@ -5,6 +5,7 @@ values. On many rows it is faster to read operands in place, and to use a few bu
 again, so that they stay in the processor's cache.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from gsgp_export.support.arrays import Floats
 
 # Long enough to pay for a call, while a few dozen buffers of this length fit in the cache.
 _BLOCK_ROWS = 8192
+_FAST_ON_STRIDES = ("sum", "mul", "div", "min", "max")
 
 # An int is a node, or later a buffer; a float is a constant.
 _Operand = int | float
@@ -42,6 +44,16 @@ def _gate(u: Floats, out: Floats) -> None:
     out[...] = OPERATORS["gate"].compute(u)
 
 
+def _at_least(x: Floats, bound: float, out: Floats) -> None:
+    x.clip(bound, np.inf, out=out)
+
+
+def _at_most(x: Floats, bound: float, out: Floats) -> None:
+    x.clip(-np.inf, bound, out=out)
+
+
+# Against a constant, numpy clips in half the time that it takes for a maximum.
+_BOUNDS = {"max": _at_least, "min": _at_most}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "if_less": _conditional(np.less),
     "if_equal": _conditional(np.equal),
@@ -80,10 +92,11 @@ def _calls(graph: AnyGraph) -> list[_Call]:
         return calls[-1][2]
 
     values: dict[int, _Operand] = {}
-    # An input's column is strided, so one that is read again is copied first.
-    reads = np.bincount([arg for node in graph.nodes for arg in node.args] or [0])
+    # An input's column is strided, so it is copied first unless one plain operation alone reads it.
+    reads = Counter(arg for node in graph.nodes for arg in node.args)
+    slow = {arg for node in graph.nodes if node.op not in _FAST_ON_STRIDES for arg in node.args}
     for k in range(graph.n_inputs):
-        values[k] = call(_copy, k) if k < len(reads) and reads[k] > 1 else k
+        values[k] = call(_copy, k) if reads[k] > 1 or k in slow else k
     for position, node in enumerate(graph.nodes[graph.n_inputs :], graph.n_inputs):
         operands = [values[arg] for arg in node.args]
         if node.op == "const":
@@ -92,10 +105,15 @@ def _calls(graph: AnyGraph) -> list[_Call]:
             values[position] = _sum(call, node, operands)
         elif node.op == "lookup":
             values[position] = call(partial(looked_up, np.array(node.values)), *operands)
+        elif node.op in _BOUNDS and any(type(operand) is not int for operand in operands):
+            operands.sort(key=lambda operand: type(operand) is not int)
+            values[position] = call(_BOUNDS[node.op], *operands)
         else:
             values[position] = call(
                 _FUNCTIONS.get(node.op) or OPERATORS[node.op].compute, *operands
             )
+    if len(graph.outputs) == 1 and calls and _values((values[graph.outputs[0]],)) == [calls[-1][2]]:
+        return [*calls[:-1], (*calls[-1][:2], graph.n_inputs)]
     outputs = enumerate(graph.outputs, graph.n_inputs)
     return calls + [(_copy, (values[node],), out) for out, node in outputs]
 
