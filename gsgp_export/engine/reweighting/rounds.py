@@ -10,9 +10,8 @@ from dataclasses import replace
 from gsgp_export.engine.baselines import Baseline
 from gsgp_export.engine.candidate import Candidate, Outcome
 from gsgp_export.engine.folds import Folds
-from gsgp_export.engine.large.crossover import Mixture
 from gsgp_export.engine.problem import Control, Problem
-from gsgp_export.engine.reweighting.tuning import on_deviance
+from gsgp_export.engine.reweighting.tuning import is_large, on_deviance
 from gsgp_export.engine.settings import FEW_ROWS
 from gsgp_export.expr.history import Recorder
 from gsgp_export.expr.reconstruction import reconstruct
@@ -38,7 +37,9 @@ def with_further_rounds(
     search: Search,
 ) -> Outcome:
     """Add what `search` finds around the best formula's sums, until they no longer move far."""
-    response, newest = problem.response, outcome.candidates
+    # A large model's gain on its own rows says nothing against its out-of-fold sums.
+    response, newest = problem.response, [c for c in outcome.candidates if not is_large(c)]
+    has_large = len(newest) < len(outcome.candidates)
     assert response and response.sums_of
     # Only the large model can be held monotone.
     if problem.directions is not None:
@@ -50,18 +51,18 @@ def with_further_rounds(
         graphs = (reconstruct(outcome.history, found.individual) for found in newest)
         best = min(map(response.sums_of, graphs), key=response.deviance)
         null, old, new = response.null_deviance, *map(response.deviance, (around, best))
-        is_worse = not done and null - new < _MUCH_WORSE * (null - old)
+        is_worse = not (done or has_large) and null - new < _MUCH_WORSE * (null - old)
         # Classes can be told apart by chance, and each round would fit that more closely.
         is_better = new < _MUCH_BETTER * old and not isinstance(response.likelihood, Bernoulli)
         if not (is_better or is_worse) or control.expired():
             break
-        if any(isinstance(found.source, Mixture) for found in newest):
+        if has_large and not done:
             # The large search validated its linear model around the same poor sums.
             outcome = _with_line(outcome, problem, folds)
         around, recorder = best, Recorder.continuing(outcome.history)
         found = search(problem.around(around), recorder)
         more = on_deviance(Outcome(recorder.history(), found), problem, around, control)
-        newest = more.candidates
+        newest = list(more.candidates)
         outcome = replace(outcome, history=more.history, candidates=[*outcome.candidates, *newest])
     return outcome
 

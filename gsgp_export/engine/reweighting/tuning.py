@@ -41,7 +41,7 @@ def on_deviance(outcome: Outcome, problem: Problem, around: Floats, control: Con
         step, start, sums = _tuned(found, outcome.history, problem, control, recorder)
         out_of_fold = replace(
             old,
-            predictions=old.predictions if _is_large(found) else _following(old, start, sums),
+            predictions=old.predictions if is_large(found) else _following(old, start, sums),
             selection_bias=old.selection_bias * unit,
             averaging_gain=old.averaging_gain * unit,
         )
@@ -57,7 +57,7 @@ def refit_on_deviance(
     control: Control,
 ) -> tuple[History, list[int]]:
     """As `refit_candidates`, for a problem that has a response."""
-    large, moved = [found for found in candidates if _is_large(found)], {}
+    large, moved = [found for found in candidates if is_large(found)], {}
     recorder, carried = Recorder(problem.n_inputs), history
     if large:
         working = problem.around(_sums(problem, reconstruct(history, large[-1].individual)))
@@ -82,7 +82,8 @@ def _following(old: OutOfFold, start: Floats, sums: Floats) -> Floats:
     return sums[rows] + growth * (old.predictions - start[rows])
 
 
-def _is_large(candidate: Candidate) -> bool:
+def is_large(candidate: Candidate) -> bool:
+    """Whether it comes from the lineages, which fit the deviance as they evolve."""
     source = candidate.source
     if isinstance(source, Blend):
         return True
@@ -98,7 +99,7 @@ def _tuned(
     response, graph = problem.response, reconstruct(history, candidate.individual)
     assert response
     start = sums = _sums(problem, graph)
-    if _is_large(candidate):
+    if is_large(candidate):
         shift = response.best_shift(sums)
         step = recorder.crossover([(1, candidate.individual), (1, recorder.regression([], shift))])
         return step, start, sums + shift
