@@ -16,6 +16,7 @@ from gsgp_export.engine.reweighting.rounds import with_further_rounds
 from gsgp_export.engine.reweighting.tuning import on_deviance
 from gsgp_export.engine.settings import FEW_ROWS, FEW_ROWS_NODES, Auto
 from gsgp_export.engine.small.search import SmallSettings, search_small
+from gsgp_export.engine.small.with_tables import search_with_tables
 from gsgp_export.expr.history import Recorder
 from gsgp_export.support.arrays import Floats
 
@@ -81,6 +82,7 @@ def _with_small(
     small = search_small(problem, folds, allowed, control, recorder)
     if seeks_laws and problem.directions is None:
         small = with_standard_curve(small, problem, folds, settings, control, recorder)
+        small = [*small, *search_with_tables(small, problem, folds, allowed, control, recorder)]
     control.progress(1.0)
     if large is None:
         return Outcome(recorder.history(), small)

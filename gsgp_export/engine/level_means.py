@@ -4,7 +4,9 @@ A row's own target must not reach its value, or the search would trust the featu
 search reads effects from the other rows, and the formula holds those from all rows.
 """
 
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,25 +26,33 @@ _EVIDENCE = 2
 _TABLES_SHARE = 0.8
 
 
+class Category(NamedTuple):
+    """Each row's level, or NaN for a gap; and each level's share of the rows."""
+
+    cells: Floats
+    shares: Sequence[float]
+
+
 def with_level_means(problem: Problem, schema: Schema, X: Floats) -> Problem:
     """The problem with the effects measured. Their values are written into `problem.values`."""
-    positions = [k for k, feature in enumerate(problem.features) if feature.effects]
-    if not positions:
-        return problem
+    categories = {
+        k: Category(X[:, feature.column], schema.columns[feature.column].frequencies)
+        for k, feature in enumerate(problem.features)
+        if feature.effects
+    }
+    return with_effects(problem, categories) if categories else problem
+
+
+def with_effects(problem: Problem, categories: Mapping[int, Category]) -> Problem:
+    """As `with_level_means`, for the features at these positions."""
     features, values, weights = list(problem.features), problem.values, problem.weights
-    values[positions], parts = 0, _parts(problem)
-    cells = [X[:, features[k].column] for k in positions]
-    residuals = _unexplained(problem, cells)
-    for k, column in zip(positions, cells, strict=True):
-        known = np.flatnonzero(~np.isnan(column))
-        levels, shares = column[known].astype(int), schema.columns[features[k].column].frequencies
+    values[list(categories)], parts, is_ordered = 0, _parts(problem), problem.order is not None
+    residuals = _unexplained(problem, [category.cells for category in categories.values()])
+    for k, (cells, shares) in categories.items():
+        known = np.flatnonzero(~np.isnan(cells))
+        levels, count = cells[known].astype(int), len(shares)
         effects, unseen = _effects(
-            levels,
-            len(shares),
-            residuals[known],
-            weights[known],
-            parts[known],
-            problem.order is not None,
+            levels, count, residuals[known], weights[known], parts[known], is_ordered
         )
         values[k] = mean = float(effects @ shares)
         features[k] = features[k]._replace(effects=(mean, *effects.tolist()))
@@ -51,13 +61,16 @@ def with_level_means(problem: Problem, schema: Schema, X: Floats) -> Problem:
     return replace(problem, features=features)
 
 
-def tables_within(problem: Problem, max_nodes: int) -> tuple[Problem, int, list[int]]:
+def tables_within(
+    problem: Problem, max_nodes: int, columns: Container[int]
+) -> tuple[Problem, int, list[int]]:
     """The problem with the tables that a budget has room for, their nodes, and the other columns.
 
-    Those that vary most for their size go first. The others' values become 0 in `problem.values`.
+    Only these columns' tables count. Those that vary most for their size go first, and the values
+    of those left out become 0 in `problem.values`.
     """
     features, taken, left_out = list(problem.features), 0, []
-    tables = [k for k, feature in enumerate(features) if any(feature.effects)]
+    tables = [k for k, f in enumerate(features) if f.column in columns and any(f.effects)]
     for k in sorted(tables, key=lambda k: -problem.values[k].var() / len(features[k].effects)):
         if taken + (size := len(features[k].effects)) <= _TABLES_SHARE * max_nodes:
             taken += size

@@ -9,7 +9,7 @@ from gsgp_export.expr.size import node_sizes
 from gsgp_export.schema.schema import Schema
 
 # With fewer levels or fewer marks, the terms read better than a table.
-_FEWEST_LEVELS, _FEWEST_MARKS = 10, 5
+FEWEST_LEVELS, _FEWEST_MARKS = 10, 5
 # A weighted term adds a product and its weight to what it weighs. A lookup has its function, its
 # input and its default, besides an effect for each level.
 _TERM_NODES, _LOOKUP_NODES = 2, 3
@@ -52,5 +52,5 @@ def _mark(node: Node, graph: Graph, schema: Schema) -> tuple[int, int] | None:
         return None
     position, (op, _, values) = node.args[0], graph.nodes[node.args[1]]
     count = len(schema.columns[position].categories)
-    is_level = op == "const" and count >= _FEWEST_LEVELS and values[0] in range(count)
+    is_level = op == "const" and count >= FEWEST_LEVELS and values[0] in range(count)
     return (position, int(values[0])) if is_level else None

@@ -13,6 +13,7 @@ from gsgp_export.engine.large.refit import refit_mixtures
 from gsgp_export.engine.problem import Control, Problem
 from gsgp_export.engine.small.candidates import SmallFormula
 from gsgp_export.engine.small.refit import refit_small_formulas
+from gsgp_export.engine.small.with_tables import FormulaWithTables, refit_with_tables
 from gsgp_export.expr.history import History, Recorder
 from gsgp_export.expr.reconstruction import reconstruct
 
@@ -24,6 +25,7 @@ Refitter = Callable[[Sequence[Any], Problem, Problem, Control, Recorder], list[i
 _REFITTERS: dict[type, Refitter] = {
     Mixture: refit_mixtures,
     SmallFormula: refit_small_formulas,
+    FormulaWithTables: refit_with_tables,
     Baseline: refit_baselines,
     OpenForm: refit_forms,
 }

@@ -90,7 +90,7 @@ def _with_room_for_tables(
     """The searches count a table only where it is used, so its numbers come off their budget."""
     if not isinstance(settings, Auto) or settings.max_nodes is None:
         return problem, settings, []
-    problem, taken, left_out = tables_within(problem, settings.max_nodes)
+    problem, taken, left_out = tables_within(problem, settings.max_nodes, range(problem.n_inputs))
     notices = [
         f"{option('max_nodes')} has no room for the effects of {quote(column.name)}, which take a "
         f"node for each of its {len(column.categories):,} levels. The formula goes without them."

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gsgp_export import load
 from gsgp_export.engine.mark_tables import with_mark_tables
 from gsgp_export.expr.graph import lookups, reachable
 from gsgp_export.expr.size import graph_size
@@ -83,3 +84,14 @@ def test_no_formula_multiplies_marks_of_one_category():
             marks = [any(nodes[k].op == "equal" for k in reachable(nodes, [f])) for f in factors]
             assert not all(marks)
     assert max(counts) >= 2
+
+
+def test_a_small_formula_joins_a_table_to_a_curve_and_is_refitted_with_it(cli):
+    (frame, y), (new, truth) = stores(1500, 0), stores(500, 1)
+    frame.assign(y=y + 6 * np.abs(frame.z - 0.4)).to_csv("t.csv", index=False)
+    assert cli("train", "--data", "t.csv", "--effort", 0.1, "--max-nodes", 70).exit_code == 0
+    model = load("best.pkl")
+    assert model.record.training.refitted
+    assert STORES < model.n_nodes <= 70
+    assert rmse(model.predict(new) - truth - 6 * np.abs(new.z - 0.4)) < 0.36
+    assert model.formula.validation_rmse > 0.27
