@@ -30,10 +30,13 @@ MODELS = {
     "air": ("air", {}),
     "small": ("air", {"max_nodes": 40}),
     "tower": ("tower", {}),
+    "sparse": ("tower", {"max_nodes": 20}),
     "ld50": ("ld50", {"method": "gsgp"}),
     "hyb": ("air", {"method": "hyb"}),
 }
-LAMBDIFIED = ("air", "small", "hyb")
+LAMBDIFIED = ("air", "small", "sparse", "hyb")
+# Given views of the matrix's columns, and given a copy in which each column is contiguous.
+LAMBDIFY = ("sympy.lambdify", "sympy.lambdify, columns copied")
 COMPILED = ("lleaves", "tl2cgen")
 
 
@@ -87,7 +90,8 @@ def our_targets(name, model, folder):
     }
     if name in LAMBDIFIED:
         formula = sympy.lambdify(model.symbols, model.sympy())
-        targets["sympy.lambdify"] = lambda X: formula(*np.ascontiguousarray(X.T))
+        targets[LAMBDIFY[0]] = lambda X: formula(*X.T)
+        targets[LAMBDIFY[1]] = lambda X: formula(*np.ascontiguousarray(X.T))
     if name == "air":
         targets["C, -O2"] = c_export(model, folder, "float64", ("-O2",))[0]
         targets["C, float32"] = c_export(model, folder, "float32", FAST_FLAGS)[0]
@@ -127,11 +131,7 @@ def speed_ratios(times):
         ("ONNX", ["LightGBM"], 1),
         ("ONNX", ["ONNX as scalar nodes"], 1),
         *(("ONNX", ["LightGBM"], size) for size in SIZES[1:]),
-        *(
-            (ours, ["sympy.lambdify"], size)
-            for ours in ("Model.predict", "Python export")
-            for size in SIZES
-        ),
+        *((ours, LAMBDIFY, size) for ours in ("Model.predict", "Python export") for size in SIZES),
     ]
     return [[o, " or ".join(t), size, ratio(o, t, size)] for o, t, size in listed]
 

@@ -1,12 +1,11 @@
-"""A graph as one numpy call for each node, on long blocks of rows.
+"""A graph as one numpy call for each node, on a long block of rows.
 
 A `Program` makes few calls, which suits few rows, but it gathers operands and keeps every node's
 values. On many rows it is faster to read operands in place, and to use a few buffers again and
 again, so that they stay in the processor's cache.
 """
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,10 +16,6 @@ from gsgp_export.expr.graph import AnyGraph, Node
 from gsgp_export.expr.lower import lower
 from gsgp_export.expr.operators import OPERATORS
 from gsgp_export.support.arrays import Floats
-
-# Long enough to pay for a call, while a few dozen buffers of this length fit in the cache.
-_BLOCK_ROWS = 8192
-_FAST_ON_STRIDES = ("sum", "mul", "div", "min", "max")
 
 # An int is a node, or later a buffer; a float is a constant.
 _Operand = int | float
@@ -67,20 +62,14 @@ class NodeProgram:
     def __init__(self, graph: AnyGraph) -> None:
         graph = lower(graph)
         self._n_inputs, self._width = graph.n_inputs, len(graph.outputs)
-        self._calls, self._n_buffers = _with_buffers(_calls(graph), self._n_inputs + self._width)
+        self._calls, self.n_buffers = _with_buffers(_calls(graph), self._n_inputs + self._width)
 
-    def __call__(self, X: Floats) -> Floats:
-        """The values on each row of X: a vector for one output, else a column for each."""
-        result = np.empty((self._width, len(X)))
-        scratch = np.empty((self._n_buffers, min(len(X), _BLOCK_ROWS)))
-        with np.errstate(all="ignore"):
-            for start in range(0, len(X), _BLOCK_ROWS):
-                block = X[start : start + _BLOCK_ROWS]
-                rows = len(block)
-                v = [*block.T, *result[:, start : start + rows], *scratch[:, :rows]]
-                for function, operands, out in self._calls:
-                    function(*[v[k] if type(k) is int else k for k in operands], out=v[out])
-        return result[0] if self._width == 1 else result.T
+    def __call__(self, columns: Mapping[int, Floats], result: Floats) -> None:
+        """Fill a row of `result` for each output, from the inputs that are read, by position."""
+        scratch = np.empty((self.n_buffers, result.shape[1]))
+        v = [*map(columns.get, range(self._n_inputs)), *result, *scratch]
+        for function, operands, out in self._calls:
+            function(*[v[k] if type(k) is int else k for k in operands], out=v[out])
 
 
 def _calls(graph: AnyGraph) -> list[_Call]:
@@ -91,12 +80,7 @@ def _calls(graph: AnyGraph) -> list[_Call]:
         calls.append((function, operands, graph.n_inputs + len(graph.outputs) + len(calls)))
         return calls[-1][2]
 
-    values: dict[int, _Operand] = {}
-    # An input's column is strided, so it is copied first unless one plain operation alone reads it.
-    reads = Counter(arg for node in graph.nodes for arg in node.args)
-    slow = {arg for node in graph.nodes if node.op not in _FAST_ON_STRIDES for arg in node.args}
-    for k in range(graph.n_inputs):
-        values[k] = call(_copy, k) if reads[k] > 1 or k in slow else k
+    values: dict[int, _Operand] = {k: k for k in range(graph.n_inputs)}
     for position, node in enumerate(graph.nodes[graph.n_inputs :], graph.n_inputs):
         operands = [values[arg] for arg in node.args]
         if node.op == "const":

@@ -1,18 +1,16 @@
 """What a user should know about the rows that a model was given."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gsgp_export.runtime.card import Card, Policy
-from gsgp_export.runtime.long_batches import LONG_BATCH_ROWS
+from gsgp_export.runtime.long_batches import LONG_BATCH_ROWS, Columns
 from gsgp_export.schema.schema import Schema
-from gsgp_export.support.arrays import Floats, column_extremes
+from gsgp_export.support.arrays import Floats, column_extremes, row_chunks
 from gsgp_export.support.caching import cached_by_identity
 from gsgp_export.support.messages import counted, listing, quote
 
-# A block of this many values stays in the processor's cache while its columns are picked out.
-_BLOCK_VALUES = 1 << 16
 _OUTSIDE = {
     "extrapolate": "the formula was extrapolated",
     "clamp": "the inputs were clamped to it",
@@ -23,32 +21,40 @@ _OUTSIDE = {
 class InputTally:
     """Counts gaps, unknown categories and out-of-range rows over any number of encoded blocks."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, unused: Sequence[int] = ()) -> None:
         self._schema = schema
-        self._low, self._high = _ranges(schema)
+        [self._low], [self._high] = _ranges(schema)
+        self._counts = np.ones(len(schema.columns), dtype=np.bool_)
+        self._counts[list(unused)] = False
         self._gaps = np.zeros(len(schema.columns), dtype=np.int64)
         self._outside = np.zeros(len(schema.columns), dtype=np.bool_)
         self._rows_outside = 0
 
-    def add(self, matrix: Floats, extremes: Floats | None = None) -> None:
+    def add(self, matrix: Floats) -> None:
         """Count a block. On many rows, its `column_extremes` tell which columns need a look."""
         if len(matrix) < LONG_BATCH_ROWS:
-            outside = (matrix < self._low) | (matrix > self._high)
-            self._gaps += np.isnan(matrix).sum(axis=0)
+            outside = ((matrix < self._low) | (matrix > self._high)) & self._counts
+            self._gaps += np.isnan(matrix).sum(axis=0) * self._counts
             self._outside |= outside.any(axis=0)
             self._rows_outside += int(np.count_nonzero(outside.any(axis=1)))
             return
-        [low], [high] = self._low, self._high
-        least, greatest = column_extremes(matrix) if extremes is None else extremes
-        suspects = np.flatnonzero(~((least >= low) & (greatest <= high)))
-        step = max(_BLOCK_VALUES // max(len(low), 1), LONG_BATCH_ROWS)
-        for start in range(0, len(matrix), step) if len(suspects) else ():
-            columns = matrix[start : start + step].T[suspects]
-            outside = (columns < low[suspects, None]) | (columns > high[suspects, None])
-            if (gaps := np.isnan(columns)).any():
-                self._gaps[suspects] += list(map(np.count_nonzero, gaps))
-            self._outside[suspects] |= outside.any(axis=1)
-            self._rows_outside += int(np.count_nonzero(outside.any(axis=0)))
+        for chunk in row_chunks(matrix):
+            least, greatest = column_extremes(chunk)
+            odd = np.flatnonzero(~((least >= self._low) & (greatest <= self._high)) & self._counts)
+            self.add_columns(dict(zip(odd.tolist(), chunk.T[odd], strict=True)))
+
+    def add_columns(self, columns: Columns) -> None:
+        """Count a block whose other columns hold nothing odd. These may still hold gap markers."""
+        marked = []
+        for k, values in columns.items():
+            gaps, outside = np.isnan(values), (values < self._low[k]) | (values > self._high[k])
+            if self._schema.missing and self._schema.columns[k].kind != "category":
+                gaps |= np.isin(values, self._schema.missing)
+                outside &= ~gaps
+            self._gaps[k] += np.count_nonzero(gaps)
+            self._outside[k] |= outside.any()
+            marked.append(outside)
+        self._rows_outside += int(np.count_nonzero(np.logical_or.reduce(marked)))
 
     def notices(self, policy: Policy | None = None) -> list[str]:
         notices = self._gap_notices(policy is None or policy.on_gap == "fill")
@@ -76,17 +82,17 @@ class InputTally:
 
 
 def input_notices(
-    schema: Schema, matrix: Floats, policy: Policy | None = None, extremes: Floats | None = None
+    schema: Schema, matrix: Floats, policy: Policy | None = None, unused: Sequence[int] = ()
 ) -> list[str]:
     """A sentence each on an encoded matrix's gaps, unknown categories and out-of-range rows."""
     low, high = _ranges(schema)
-    if extremes is None and len(matrix) >= LONG_BATCH_ROWS:
-        extremes = column_extremes(matrix)
-    telling = matrix if extremes is None else extremes
-    if np.count_nonzero((telling >= low) & (telling <= high)) == telling.size:
+    if (
+        len(matrix) < LONG_BATCH_ROWS
+        and np.count_nonzero((matrix >= low) & (matrix <= high)) == matrix.size
+    ):
         return []
-    tally = InputTally(schema)
-    tally.add(matrix, extremes)
+    tally = InputTally(schema, unused)
+    tally.add(matrix)
     return tally.notices(policy)
 
 
@@ -114,11 +120,11 @@ def implausible_notices(card: Card, counts: Iterable[int]) -> list[str]:
 
 
 def row_notices(
-    card: Card, matrix: Floats, predictions: Floats, extremes: Floats | None = None
+    card: Card, matrix: Floats, predictions: Floats, unused: Sequence[int] = ()
 ) -> list[str]:
     """The notices on some rows' inputs, then on their predictions."""
     implausible = implausible_notices(card, count_implausible(card, predictions))
-    return [*input_notices(card.schema, matrix, card.policy, extremes), *implausible]
+    return [*input_notices(card.schema, matrix, card.policy, unused), *implausible]
 
 
 @cached_by_identity

@@ -14,12 +14,23 @@ from gsgp_export.expr.plan import make_plan
 from gsgp_export.expr.program import Program
 from gsgp_export.runtime import guards
 from gsgp_export.runtime.card import Card
-from gsgp_export.runtime.long_batches import LONG_BATCH_ROWS, LongBatchProgram
-from gsgp_export.runtime.notices import row_notices
+from gsgp_export.runtime.long_batches import LONG_BATCH_ROWS, Columns, LongBatchProgram
+from gsgp_export.runtime.notices import (
+    InputTally,
+    count_implausible,
+    implausible_notices,
+    row_notices,
+)
 from gsgp_export.runtime.outputs import EDGES, FLAGS, PREDICTION, NamedOutput, deploy
-from gsgp_export.schema.encode import encode, encode_with_extremes, with_level_indices
+from gsgp_export.schema.encode import (
+    encode,
+    encode_columns,
+    has_columns,
+    refuse_infinity,
+    with_level_indices,
+)
 from gsgp_export.schema.schema import Schema
-from gsgp_export.support.arrays import Floats, Ints, column_extremes
+from gsgp_export.support.arrays import Floats, Ints
 from gsgp_export.support.messages import listing
 
 # A server's clients choose the interval's level, so the programs kept for them need a bound.
@@ -88,12 +99,10 @@ class Predictor(ABC):
         -----
         InputWarning
             For gaps, unseen categories, rows outside the training range, and predictions well
-            outside the target's.
+            outside the target's. Inputs that the formula does not use are left to `check`.
         """
-        matrix, extremes = encode_with_extremes(self.schema, X, LONG_BATCH_ROWS)
-        predictions = self._compute_within(matrix, extremes)
-        self.require_finite(matrix, predictions)
-        for notice in row_notices(self.card, matrix, predictions, extremes):
+        predictions, notices = self._predict_with_notices(X)
+        for notice in notices:
             warnings.warn(notice, InputWarning, stacklevel=2)
         return predictions
 
@@ -221,16 +230,19 @@ class Predictor(ABC):
         suspects = np.flatnonzero(~finite.reshape(len(X), -1).all(axis=1))
         failed = suspects[self._veto(X[suspects]) == 0]
         if len(failed):
-            cells = zip(self.schema.names, X[failed[0]], strict=True)
+            row, names = X[failed[0]], enumerate(self.schema.names)
+            cells = [f"{name}={row[k]:g}" for k, name in names if k not in self.card.unused]
             raise GSGPError(
                 f"The formula has no finite value on row {failed[0] + first_row} "
-                f"({listing([f'{name}={value:g}' for name, value in cells])}): it overflows or "
+                f"({listing(cells)}): it overflows or "
                 "is undefined there. Check the row, or leave it out."
             )
 
-    def _compute_within(self, X: Floats, extremes: Floats | None) -> Floats:
-        """`compute`, given the rows' `column_extremes` if they are already known."""
-        return self.compute(X)
+    def _predict_with_notices(self, X: Any) -> tuple[Floats, list[str]]:
+        matrix = encode(self.schema, X, unused=self.card.unused)
+        predictions = self.compute(matrix)
+        self.require_finite(matrix, predictions)
+        return predictions, row_notices(self.card, matrix, predictions, self.card.unused)
 
     def _deployed(self, name: str, level: float | None) -> NamedOutput:
         return deploy(None, self.card, [name], level)[name]
@@ -279,13 +291,30 @@ class GraphPredictor(Predictor):
 
     def compute(self, X: Floats) -> Floats:
         """Predict encoded rows with numpy; see `Predictor.compute`."""
-        return self._compute_within(X, None)
-
-    def _compute_within(self, X: Floats, extremes: Floats | None) -> Floats:
-        # A plan with matrix products, as a large model's is, is the faster on any number of rows.
-        if len(X) < LONG_BATCH_ROWS or self._program.has_matrix_products:
+        if not self._is_long(X):
             return self._program(X)
-        return self._long_batch_program(X, column_extremes(X) if extremes is None else extremes)
+        return self._long_batch_program(dict(enumerate(X.T)), len(X))
+
+    def _is_long(self, X: Any) -> bool:
+        # A plan with matrix products, as a large model's is, is the faster on any number of rows.
+        return len(X) >= LONG_BATCH_ROWS and not self._program.has_matrix_products
+
+    def _predict_with_notices(self, X: Any) -> tuple[Floats, list[str]]:
+        if not (has_columns(X) and self._is_long(X)):
+            return super()._predict_with_notices(X)
+        card, program, tally = self.card, self._long_batch_program, InputTally(self.schema)
+        columns = encode_columns(card.schema, X, program.used)
+
+        def notice(odd: Columns) -> None:
+            if any(np.isinf(values).any() for values in odd.values()):
+                refuse_infinity(card.schema, columns)
+            tally.add_columns(odd)
+
+        predictions = program(columns, len(X), notice)
+        if not np.isfinite(predictions).all():
+            self.require_finite(encode(card.schema, X, unused=card.unused), predictions)
+        implausible = implausible_notices(card, count_implausible(card, predictions))
+        return predictions, [*tally.notices(card.policy), *implausible]
 
     def _deployed(self, name: str, level: float | None) -> NamedOutput:
         return deploy(self.graph, self.card, [name], level)[name]

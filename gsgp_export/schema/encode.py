@@ -1,12 +1,13 @@
 """Rows in any of the usual Python shapes, as the float64 matrix that a formula reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from gsgp_export.errors import GSGPError
 from gsgp_export.schema.cells import (
@@ -14,6 +15,7 @@ from gsgp_export.schema.cells import (
     Cells,
     convert,
     has_numeric_levels,
+    is_floats,
     is_numeric,
     levels_of,
     located,
@@ -30,45 +32,59 @@ from gsgp_export.schema.frames import (
     series_cells,
 )
 from gsgp_export.schema.schema import Column, Schema
-from gsgp_export.support.arrays import Floats, column_extremes
+from gsgp_export.support.arrays import Floats
 from gsgp_export.support.caching import cached_by_identity
 from gsgp_export.support.messages import listing, quote
 
 _PLAIN = {float, int, bool, type(None)}
 
 
-def encode(schema: Schema, X: Any, *, indexed: bool = False) -> Floats:
+def encode(schema: Schema, X: Any, *, indexed: bool = False, unused: Sequence[int] = ()) -> Floats:
     """One column per input, with NaN for a gap or an unseen category. X is never changed.
 
     X is an array, nested lists, a data frame, a dict of columns, a list of row dicts, or one row
     dict. Named columns are matched by name, and their categories are text. Without names, a number
     in a category's place is its index, unless the column has numbers for levels. In an `indexed`
-    array of numbers it is always the index.
+    array of numbers it is always the index. The `unused` columns may hold infinity, or become NaN.
     """
-    matrix = _as_matrix(schema, X, indexed)
-    _refuse_infinity(schema, matrix)
+    matrix = _as_matrix(schema, X, indexed, unused)
+    if np.count_nonzero(infinite := np.isinf(matrix)):
+        found = np.setdiff1d(np.flatnonzero(infinite.any(axis=0)), unused)
+        refuse_infinity(schema, {k: matrix[:, k] for k in found.tolist()})
     return _without_markers(schema, matrix)
 
 
-def encode_with_extremes(schema: Schema, X: Any, fewest_rows: int) -> tuple[Floats, Floats | None]:
-    """What `encode` returns and, from `fewest_rows` on, its `column_extremes`.
+def has_columns(X: Any) -> bool:
+    """Whether X is a frame or a matrix of numbers, whose columns can be read one by one."""
+    if isinstance(X, list | tuple | Mapping):
+        return False
+    return X.ndim == 2 and X.dtype.kind in "fiub" if type(X) is np.ndarray else is_frame(X)
 
-    The extremes rule out infinity and gap markers, so a long batch is usually read only once.
+
+def encode_columns(schema: Schema, X: Any, used: Sequence[int]) -> dict[int, Floats]:
+    """Some inputs of an X that `has_columns`, by position, with no copy of a column of numbers.
+
+    So they keep their infinities and gap markers, and a matrix's keep its dtype.
     """
-    matrix = _as_matrix(schema, X, indexed=False)
-    extremes = column_extremes(matrix) if len(matrix) >= fewest_rows else None
-    if extremes is None or not np.isfinite(extremes).all():
-        _refuse_infinity(schema, matrix)
-    if extremes is None:
-        return _without_markers(schema, matrix), None
-    low, high = extremes
-    if not all(((marker < low) | (marker > high)).all() for marker in schema.missing):
-        matrix = _without_markers(schema, matrix)
-        extremes = column_extremes(matrix)
-    return matrix, extremes
+    if not isinstance(X, np.ndarray):
+        cells = _frame_cells(schema, X, used)
+        return {k: _from_cells(schema, schema.columns[k], cells[k]) for k in used}
+    _check_shape(schema, X.shape)
+    columns = {k: X[:, k] for k in used}
+    for k in used:
+        if schema.columns[k].kind == "category":
+            columns[k] = _from_array(replace(schema, columns=(schema.columns[k],)), X[:, [k]])[:, 0]
+    return columns
 
 
-def _as_matrix(schema: Schema, X: Any, indexed: bool) -> Floats:
+def refuse_infinity(schema: Schema, columns: Mapping[int, Floats]) -> None:
+    """Raise GSGPError for the first infinite value in these inputs, which are given by position."""
+    for position, values in columns.items():
+        with located(schema.columns[position].name, row_number):
+            convert(Column(""), np.asarray(values, np.float64), CellFormat())
+
+
+def _as_matrix(schema: Schema, X: Any, indexed: bool, unused: Sequence[int]) -> Floats:
     if isinstance(X, np.ndarray):
         matrix = _from_array(schema, X, indexed)
     elif isinstance(X, list | tuple):
@@ -77,9 +93,9 @@ def _as_matrix(schema: Schema, X: Any, indexed: bool) -> Floats:
     elif isinstance(X, Mapping):
         matrix = _from_column_dict(schema, X)
     elif is_frame(X):
-        matrix = _from_frame(schema, X)
+        matrix = _from_frame(schema, X, unused)
     elif hasattr(X, "to_pandas"):
-        matrix = _from_frame(schema, X.to_pandas())
+        matrix = _from_frame(schema, X.to_pandas(), unused)
     else:
         matrix = _from_array(schema, X.toarray() if hasattr(X, "toarray") else np.asarray(X))
     return matrix
@@ -105,14 +121,13 @@ def _from_array(schema: Schema, X: np.ndarray, indexed: bool = False) -> Floats:
     matrix: Floats = np.asarray(X, dtype=np.float64)
     positions = [k for k, column in enumerate(schema.columns) if column.kind == "category"]
     if positions:
-        _refuse_infinity(schema, matrix)
         matrix = matrix if indexed else with_level_indices(schema, matrix)
         indices = matrix[:, positions]
         counts = [len(schema.columns[k].categories) for k in positions]
         valid = (indices >= 0) & (indices < counts) & (indices == np.floor(indices))
         if not valid.all():
             matrix = matrix.copy()
-            matrix[:, positions] = np.where(valid, indices, np.nan)
+            matrix[:, positions] = np.where(valid | np.isinf(indices), indices, np.nan)
     return matrix
 
 
@@ -217,33 +232,51 @@ def _length(column: Any) -> int | None:
     return len(column) if many or is_series(column) else None
 
 
-def _from_frame(schema: Schema, frame: Any) -> Floats:
-    names = frame_names(frame) or []
-    by_name = names and (schema.named or set(names) >= set(schema.names))
-    if not by_name:
-        _check_shape(schema, frame.shape)
-    positions = input_positions(schema, names) if by_name else range(frame.shape[1])
+def _from_frame(schema: Schema, frame: Any, unused: Sequence[int]) -> Floats:
     matrix = None if any(column.categories for column in schema.columns) else plain_matrix(frame)
     if matrix is not None:
-        return matrix[:, positions]
-    columns = list(map(series_cells, frame_series(frame, positions)))
-    if not by_name:
-        columns = list(map(_indices_as_labels, schema.columns, columns))
-    return _from_columns(schema, columns, len(frame))
+        positions = _frame_positions(schema, frame)
+        # Whole columns are quicker to pick than values in each row.
+        return matrix if positions in (None, [*range(frame.shape[1])]) else matrix.T[positions].T
+    every, gaps = range(len(schema.columns)), np.full(len(frame), np.nan)
+    cells = _frame_cells(schema, frame, sorted(set(every).difference(unused)))
+    return _from_columns(schema, [cells.get(k, gaps) for k in every], len(frame))
+
+
+def _frame_positions(schema: Schema, frame: Any) -> list[int] | None:
+    """Where the inputs' names are found. None if the columns are taken in order."""
+    names = frame_names(frame) or []
+    if names and (schema.named or set(names) >= set(schema.names)):
+        return input_positions(schema, names)
+    _check_shape(schema, frame.shape)
+    return None
+
+
+def _frame_cells(schema: Schema, frame: Any, used: Sequence[int]) -> dict[int, Cells]:
+    positions = _frame_positions(schema, frame)
+    series = frame_series(frame, used if positions is None else [positions[k] for k in used])
+    cells: Iterable[Cells] = map(series_cells, series)
+    if positions is None:
+        cells = map(_indices_as_labels, [schema.columns[k] for k in used], cells)
+    return dict(zip(used, cells, strict=True))
 
 
 def _from_columns(schema: Schema, columns: Sequence[Cells], count: int) -> Floats:
     matrix = np.empty((len(columns), count))
     for values, column, cells in zip(matrix, schema.columns, columns, strict=True):
-        plain = _plain(cells) if column.kind != "category" and isinstance(cells, list) else None
-        if plain is not None:
-            values[:] = plain
-            continue
-        day_first = day_order(cells, column.day_first) if column.kind == "date" else None
-        cell_format = CellFormat(".", day_first, schema.missing_words)
-        with located(column.name, row_number):
-            values[:] = convert(column, cells, cell_format)
+        values[:] = _from_cells(schema, column, cells)
     return matrix.T
+
+
+def _from_cells(schema: Schema, column: Column, cells: Cells) -> Floats:
+    if column.kind != "category":
+        if is_floats(cells):
+            return np.asarray(cells)
+        if isinstance(cells, list) and (plain := _plain(cells)) is not None:
+            return plain
+    day_first = day_order(cells, column.day_first) if column.kind == "date" else None
+    with located(column.name, row_number):
+        return convert(column, cells, CellFormat(".", day_first, schema.missing_words))
 
 
 def _plain(cells: list[Any]) -> Floats | None:
@@ -252,14 +285,6 @@ def _plain(cells: list[Any]) -> Floats | None:
         with suppress(OverflowError):
             return np.fromiter(cells, np.float64, len(cells))
     return None
-
-
-def _refuse_infinity(schema: Schema, matrix: Floats) -> None:
-    infinite = np.isinf(matrix)
-    if np.count_nonzero(infinite):
-        position = int(infinite.any(axis=0).argmax())
-        with located(schema.columns[position].name, row_number):
-            convert(Column(""), matrix[:, position], CellFormat())
 
 
 def _check_shape(schema: Schema, shape: tuple[int, ...]) -> None:
