@@ -45,13 +45,47 @@ def test_a_batch_gives_what_single_rows_do_in_every_width(tmp_path, compiler, bi
     X = np.random.default_rng(0).normal(size=(325, 6)).astype(dtype)
     # Past these the estimate of the root overflows, and at last the square itself.
     X[:200, 2] = np.geomspace(1e3, np.finfo(dtype).max / 1e3, 200)
+    X[200:260:3, 3] = np.resize([np.nan, np.inf, -np.inf, -np.finfo(dtype).max / 1e3], 20)
     together, alone = np.empty((2, len(X)), dtype)
     batch(X.ctypes.data, len(X), together.ctypes.data)
     for row in range(len(X)):
         batch(X[row:].ctypes.data, 1, alone[row:].ctypes.data)
-    assert np.isfinite(alone).all()
+    assert (np.isnan(alone) == np.isinf(X).any(axis=1)).all()
     tolerance = {"float64": 1e-12, "float32": 1e-5}[dtype]
     np.testing.assert_allclose(together, alone, tolerance, tolerance)
+    for count in range(70):
+        padded = np.full(count + 32, 7, dtype)
+        batch(X[190:].ctypes.data, count, padded.ctypes.data)
+        expected = [*alone[190 : 190 + count], *[7] * 32]
+        np.testing.assert_allclose(padded, expected, tolerance, tolerance)
+
+
+@pytest.mark.parametrize(
+    "compiler", ["gcc -std=c99", "clang -std=c99", "g++ -x c++", "clang++ -x c++"]
+)
+def test_vector_code_of_two_exports_links_and_reads_no_further_than_its_rows(tmp_path, compiler):
+    models.gated(60).to_c("a.c")
+    models.gated(60).to_c("b.c", dtype="float32")
+    (tmp_path / "main.c").write_text("""
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        #include "a.h"
+        #include "b.h"
+        int main(void) {
+            enum { ROWS = 9, SIZE = 1 << 16 };
+            char *end = (char *)mmap(0, 2 * SIZE, PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0) + SIZE;
+            double wide[ROWS];
+            float narrow[ROWS];
+            if (mprotect(end, SIZE, PROT_NONE))
+                return 2;
+            a_predict_batch((double *)end - ROWS * A_N_INPUTS, ROWS, wide);
+            b_predict_batch((float *)end - ROWS * B_N_INPUTS, ROWS, narrow);
+            return abs((int)(1e3 * (wide[0] - narrow[ROWS - 1])));
+        }\n""")
+    name, *flags = compiler.split()
+    flags += [*STRICT[1:], "-Wshadow", "-O2", "-D_DEFAULT_SOURCE"]
+    run(program(name), *flags, "a.c", "b.c", "main.c", "-lm")
+    run("./a.out")
 
 
 def test_a_short_formula_is_straight_code_with_its_cost(tmp_path):

@@ -16,6 +16,8 @@ from gsgp_export.runtime.outputs import NamedOutput
 
 _MOST_LANES = 32
 _BATCH_STACK_BYTES = 1 << 16
+# In vector code, a block is faster than single rows once this share of its lanes is filled.
+_FILLED_SHARE = 1 / 8
 _OPERATION_NAMES = {
     "mul": "multiply",
     "div": "divide",
@@ -23,8 +25,10 @@ _OPERATION_NAMES = {
 }
 
 _LANE_MACROS = """\
-/* A batch is computed LANES rows at a time. V(k) is the k-th stored value of row r. */
+/* A batch is computed LANES rows at a time. V(k) is the k-th stored value of lane r. Where
+   fewer rows are left, the spare lanes repeat the last one. */
 #define LANES {lanes}
+#define ROW(r) ((r) < rows ? (r) : rows - 1)
 #define V(k) v[(int)(k) * lanes + r]
 #if defined(__GNUC__)
 #define INLINED inline __attribute__((always_inline))
@@ -62,16 +66,29 @@ class CFunctions:
         """Whether batches have code for vector instructions, which needs `vectors.PREAMBLE`."""
         return self._lane_syntax.calls_rises
 
-    def block_loop(self, x: str, y: str, then: list[str]) -> list[str]:
-        """Predict from row `i` on, LANES rows at a time. `x` and `y` are where a block begins."""
-        call = (
-            f"predict_block({x}, {y}, v);"
-            if self.has_vectors
-            else f"predict_lanes({x}, {y}, v, LANES);"
-        )
+    def block_loop(self, x: str, y: str, again: list[str]) -> list[str]:
+        """Predict from row `i` on, while enough rows are left for a block.
+
+        `x` and `y` are where a block begins. `again` computes row `k` alone if it has a NaN.
+        """
+        call, fewest = f"predict_lanes({x}, count, {y}, v, LANES);", "LANES"
+        if self.has_vectors:
+            call = f"predict_block({x}, count, {y}, v);"
+            if (partly := max(int(_FILLED_SHARE * self.lanes), 2)) < self.lanes:
+                fewest = f"USES_VECTORS ? {partly} : LANES"
+        block = [
+            "const int count = rows - i < LANES ? (int)(rows - i) : LANES;",
+            call,
+            "/* A NaN may come from a shortcut that a single row does not take. */",
+            "for (size_t k = i; k < i + (size_t)count; k++)",
+            *indented(again),
+            "i += (size_t)count;",
+        ]
         return [
+            "/* Fewer rows than this are faster one by one than as a block. */",
+            f"const size_t fewest = {fewest};",
             f"{self.real} v[{self.stored} * LANES]{' ALIGNED' * self.has_vectors};",
-            *self.syntax.block("for (; rows - i >= LANES; i += LANES)", [call, *then]),
+            *self.syntax.block("while (rows - i >= fewest)", block),
         ]
 
     def define(self, about: str, signature: str, body: list[str]) -> None:
@@ -96,20 +113,20 @@ class CFunctions:
             for place, result in zip(places, body.results, strict=True)
         ]
         self.definitions += [*body.tables, _LANE_MACROS.format(lanes=self.lanes)]
-        parameters, alone = f"const {real} *x, {real} *y, {real} *v, int lanes", "v, 1"
+        parameters, alone = f"const {real} *x, int rows, {real} *y, {real} *v, int lanes", "v, 1"
         if self.has_vectors:
             parameters += f",\n    void (*rises)({real} *, int)"
             alone += ", plain_rises"
         self.define(
             f"{prediction.about} Each pass of a loop over j computes one term or value.",
             f"static INLINED void predict_lanes({parameters})",
-            [*body.lines, *self._lane_syntax.each_lane(finish)],
+            [*body.lines, *self.syntax.loop("int r", 0, "rows", finish)],
         )
         if self.has_vectors:
             self.definitions.append(vectors.block_functions(real, self.lanes))
         if width > 1:
-            return [f"{real} v[{self.stored}];", f"predict_lanes(x, y, {alone});"]
-        return [f"{real} v[{self.stored}], y;", f"predict_lanes(x, &y, {alone});", "return y;"]
+            return [f"{real} v[{self.stored}];", f"predict_lanes(x, 1, y, {alone});"]
+        return [f"{real} v[{self.stored}], y;", f"predict_lanes(x, 1, &y, {alone});", "return y;"]
 
     def _straight(self, lines: list[str], results: list[str]) -> list[str]:
         """One target's value is returned, and several targets' are written to `y`."""

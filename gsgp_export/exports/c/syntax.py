@@ -200,7 +200,7 @@ class CLaneSyntax(CSyntax):
 
     def input(self, position: str, n_inputs: int) -> str:
         is_from_table = "[" in position  # and so unsigned
-        return f"x[r * {n_inputs} + {'(int)' * is_from_table}{position}]"
+        return f"x[ROW(r) * {n_inputs} + {'(int)' * is_from_table}{position}]"
 
     def accumulator(self, name: str, value: str) -> tuple[str, list[str]]:
         cell = f"{name}[r]"

@@ -44,8 +44,10 @@ PREAMBLE = """\
 #else
 #define USES_AVX2 (SUPPORTS("avx2") && SUPPORTS("fma"))
 #endif
+#define USES_VECTORS (USES_AVX512 || USES_AVX2)
 #define ALIGNED __attribute__((aligned(64)))
 #else
+#define USES_VECTORS 0
 #define ALIGNED
 #endif"""
 
@@ -64,9 +66,10 @@ _EXTENSIONS = (
     _Extension(
         "AVX512",
         512,
+        # Without a mask, GCC 12's header draws a warning of an uninitialised value in C++.
         {
-            "double": ["const __m512d guess = _mm512_rsqrt14_pd(square);"],
-            "float": ["const __m512 guess = _mm512_rsqrt14_ps(square);"],
+            "double": ["const __m512d guess = _mm512_maskz_rsqrt14_pd(0xFF, square);"],
+            "float": ["const __m512 guess = _mm512_maskz_rsqrt14_ps(0xFFFF, square);"],
         },
     ),
     _Extension(
@@ -89,26 +92,26 @@ _REAL_BITS = {"double": 64, "float": 32}
 def block_functions(real: str, lanes: int) -> str:
     """Defines `predict_block`, which runs `predict_lanes` in the widest vectors that there are."""
     fitting = [each for each in _EXTENSIONS if lanes * _REAL_BITS[real] >= each.bits]
-    parameters = f"const {real} *x, {real} *y, {real} *"
+    parameters = f"const {real} *x, int rows, {real} *y, {real} *"
     lines, choice = ["#ifdef HAS_VECTORS"], []
     for extension in fitting:
         name, suffix = extension.name, extension.name.lower()
         lines += [*_rises(extension, real), ""]
         lines += [f"static {name} void predict_{suffix}({parameters}__restrict v)", "{"]
-        lines += [f"    predict_lanes(x, y, v, LANES, rises_{suffix});", "}", ""]
-        choice += [f"    if (USES_{name})", f"        predict_{suffix}(x, y, v);", "    else"]
+        lines += [f"    predict_lanes(x, rows, y, v, LANES, rises_{suffix});", "}", ""]
+        choice += [f"    if (USES_{name})", f"        predict_{suffix}(x, rows, y, v);", "    else"]
     return "\n".join(
         [
             *lines[: -1 if fitting else None],
             "#endif",
             "",
-            "/* The predictions for LANES rows. */",
+            "/* The predictions for up to LANES rows. */",
             f"static INLINED void predict_block({parameters}v)",
             "{",
             "#ifdef HAS_VECTORS",
             *"\n".join(choice).replace("else\n    if", "else if").splitlines(),
             "#endif",
-            "        predict_lanes(x, y, v, LANES, plain_rises);",
+            "        predict_lanes(x, rows, y, v, LANES, plain_rises);",
             "}",
         ]
     )

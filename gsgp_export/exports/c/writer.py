@@ -53,8 +53,6 @@ _NEEDS_64_BITS = """\
 #error "Here double has fewer than 64 bits. Export the model again with --dtype float32."
 #endif"""
 
-_ALONE_AGAIN = "/* A NaN may come from a shortcut that a single row does not take. */"
-
 
 def write(job: ExportJob[COptions]) -> ExportFiles:
     unit = (_SeveralTargetsUnit if job.card.others else _TranslationUnit)(job)
@@ -84,14 +82,9 @@ class _TranslationUnit:
     def add_predict(self) -> None:
         job, real, name = self.job, self.real, f"{self.prefix}_predict"
         single = self.functions.formula(job.outputs[PREDICTION])
-        stored, batch = self.functions.stored, ["size_t i = 0;"]
-        if stored:
-            again = [
-                _ALONE_AGAIN,
-                "for (size_t k = i; k < i + LANES; k++)",
-                "    if (is_nan(y[k]))",
-                f"        y[k] = {name}(x + k * {self.n_inputs});",
-            ]
+        batch = ["size_t i = 0;"]
+        if self.functions.stored:
+            again = ["if (is_nan(y[k]))", f"    y[k] = {name}(x + k * {self.n_inputs});"]
             batch += self.functions.block_loop(f"x + i * {self.n_inputs}", "y + i", again)
         batch += ["for (; i < rows; i++)", f"    y[i] = {name}(x + i * {self.n_inputs});"]
         self._public(
@@ -247,16 +240,14 @@ class _SeveralTargetsUnit(_TranslationUnit):
     def add_predict(self) -> None:
         real, name, width = self.real, f"{self.prefix}_predict", self.n_targets
         single = self.functions.formula(self.job.outputs[PREDICTION])
-        stored, batch = self.functions.stored, ["size_t i = 0;"]
-        if stored:
+        batch = ["size_t i = 0;"]
+        if self.functions.stored:
             again = [
-                _ALONE_AGAIN,
-                "for (size_t k = i; k < i + LANES; k++)",
-                f"    for (size_t t = 0; t < {width}; t++)",
-                f"        if (is_nan(y[k * {width} + t])) {{",
-                f"            {name}(x + k * {self.n_inputs}, y + k * {width});",
-                "            break;",
-                "        }",
+                f"for (size_t t = 0; t < {width}; t++)",
+                f"    if (is_nan(y[k * {width} + t])) {{",
+                f"        {name}(x + k * {self.n_inputs}, y + k * {width});",
+                "        break;",
+                "    }",
             ]
             batch += self.functions.block_loop(
                 f"x + i * {self.n_inputs}", f"y + i * {width}", again
