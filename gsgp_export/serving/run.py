@@ -19,6 +19,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from gsgp_export.errors import GSGPError
+from gsgp_export.serving.connection import HttpProtocol
 from gsgp_export.support.messages import advice
 
 # Longer than the 60 s for which common load balancers reuse an idle connection.
@@ -78,6 +79,7 @@ def run(
         log_config=_logging(),
         access_log=access_log,
         lifespan="off",
+        http=HttpProtocol,
         ws="none",
         proxy_headers=False,
         server_header=False,
