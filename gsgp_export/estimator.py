@@ -160,7 +160,7 @@ class GSGPRegressor(RegressorMixin, BaseEstimator, TrainingOptions):
         estimates = trained.record.formulas[trained.record.default].estimates
         if self.formula and estimates:
             return (*trained.notices, *estimates.notices)
-        return (*trained.order_notices, *data_warnings(rows))
+        return (*trained.warnings, *data_warnings(rows))
 
     def predict(self, X: Any) -> Floats:
         """Evaluate the formula.

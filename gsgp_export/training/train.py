@@ -53,8 +53,8 @@ class Trained:
     distrusted: Ints
     # Whether the time limit ended the search or left no time for the refit.
     cut_short: bool = False
-    # Those of the notices that tell of an order found in the rows.
-    order_notices: Sequence[str] = ()
+    # Those of the notices that are about the rows' order or the formula, and not about the scores.
+    warnings: Sequence[str] = ()
 
 
 @dataclass
@@ -97,15 +97,9 @@ class Trainer:
             raise GSGPError(f"Error bars go only with least squares. Give {option('weights')}.")
         data, told = in_time_order(data, self.config.options.split, resumed)
         trained = (self._train_typed if self.config.typed else self._search)(data, test, resumed)
-        trained = replace(trained, notices=[*told, *trained.notices], order_notices=told)
-        if self.config.typed or not isinstance(self.config.objective, SquaredError):
-            return trained
-        assert data.lines is not None
-        trusted = np.flatnonzero(~np.isin(data.lines, trained.distrusted))
-        is_log = self.config.options.log_target
-        with one_blas_thread():
-            record = with_standard_errors(trained.record, data, trusted, is_log, self.has_sigma)
-        return replace(trained, record=record)
+        return replace(
+            trained, notices=[*told, *trained.notices], warnings=[*told, *trained.warnings]
+        )
 
     def _train_typed(self, data: Dataset, test: Dataset | None, resumed: Record | None) -> Trained:
         from gsgp_export.training.given.typed import TypedRun
@@ -147,7 +141,8 @@ class Trainer:
         elif is_small and (assessed := assess_left_out(scored, self.config, data, control)):
             final, comparison, predicted, told = assessed
             notices = [*notices, *told, *distrusted_notices(data, predicted, final.distrusted)]
-        notices = [*notices, *final.front.chosen.candidate.notices]
+        warnings = final.front.chosen.candidate.notices
+        notices = [*notices, *warnings]
         if cut_short := cut_short and not self.interrupted:
             notices.append(
                 f"Time ran out: {option('max_time')} {self.config.options.max_time:g} cut the "
@@ -155,7 +150,17 @@ class Trainer:
             )
         curve = scored.record.training.curve if scored.record.training else ()
         record = with_baselines(final.record, final.problem, final.output, comparison)
-        return Trained(record, comparison, curve, notices, final.distrusted, cut_short)
+        record = self._with_standard_errors(record, final, data)
+        return Trained(record, comparison, curve, notices, final.distrusted, cut_short, warnings)
+
+    def _with_standard_errors(self, record: Record, final: FitResult, data: Dataset) -> Record:
+        if not isinstance(self.config.objective, SquaredError):
+            return record
+        assert data.lines is not None
+        trusted = np.flatnonzero(~np.isin(data.lines, final.distrusted))
+        is_log = self.config.options.log_target
+        with one_blas_thread():
+            return with_standard_errors(record, final.front, data, trusted, is_log, self.has_sigma)
 
     def _screened(self, rows: Dataset) -> Screened:
         with one_blas_thread():

@@ -139,6 +139,21 @@ def test_a_searched_line_has_the_textbook_errors():
     assert "take the form as given" in run("show", "best.pkl").stdout
 
 
+@pytest.mark.parametrize("rows", [36, 200])
+def test_only_constants_at_the_least_squares_optimum_have_errors(rows):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(rows, 12))
+    y = rng.normal(X.sum(axis=1) + 3 * X[:, 0], 4)
+    model, seen = GSGPRegressor(random_state=0, effort=0.1).fit(X, y).model_, set()
+    for formula in map(model.pick, range(2, len(model.record.formulas) + 1)):
+        predictions = formula.compute(X)
+        # Against predictions by least squares, the target has a slope of 1.
+        is_shrunk = np.polyfit(predictions, y, 1)[0] > 1.05
+        assert not (is_shrunk and formula.constants)
+        seen.add((is_shrunk, bool(formula.constants)))
+    assert seen >= {(True, False), (False, True)}
+
+
 def test_refit_keeps_the_form_and_the_old_file():
     train(rise(), "--formula", RISE)
     old = load("best.pkl")

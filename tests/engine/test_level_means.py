@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from gsgp_export import load
+from gsgp_export.errors import InputWarning
 from gsgp_export.expr.graph import lookups
 from gsgp_export.schema.from_arrays import dataset_from_arrays
 from gsgp_export.support.scores import rmse
@@ -120,6 +121,8 @@ def test_a_budget_holds_the_table_or_says_that_it_cannot(cli):
     tight, told = train(cli, "--max-nodes", LEVELS)
     assert "no room for the effects of 'town'" in told
     assert not tight.effects
+    with pytest.warns(InputWarning, match="max_nodes has no room for the effects of 'town'"):
+        quick(max_nodes=20).fit(*shops(3000, 0))
 
 
 def test_a_refit_moves_a_long_tables_weight(trained):

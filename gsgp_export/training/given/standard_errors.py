@@ -5,9 +5,13 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
+from gsgp_export.engine.baselines import Baseline
 from gsgp_export.engine.constants.lifting import lift
 from gsgp_export.engine.constants.solver import triangular_system
 from gsgp_export.engine.constants.uncertainty import uncertainty
+from gsgp_export.engine.front import Front
+from gsgp_export.engine.lab.forms import OpenForm
+from gsgp_export.engine.small.candidates import SmallFormula
 from gsgp_export.expr.graph import Graph, lookups, reachable
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.storage.estimates import Constant, Estimates
@@ -22,15 +26,13 @@ _MOST_ROWS = 10_000
 
 
 def with_standard_errors(
-    record: Record, data: Dataset, fitted: Ints, is_log: bool, has_sigma: bool
+    record: Record, front: Front, data: Dataset, fitted: Ints, is_log: bool, has_sigma: bool
 ) -> Record:
     """Add estimates to each formula that least squares fitted to these rows, if it is small."""
-    if record.training is None:
-        return record
-    steps = record.training.history.steps
 
-    def estimated(formula: Formula) -> Formula:
-        if formula.individual is None or steps[formula.individual].operator != "regression":
+    def estimated(formula: Formula, source: object) -> Formula:
+        # A formula has no individual if it was left as it was fitted to fewer rows.
+        if formula.individual is None or not _is_least_squares(source):
             return formula
         # The errors would take a table's effects as known, though the same rows gave them.
         if lookups(formula.graph.nodes):
@@ -39,7 +41,15 @@ def with_standard_errors(
             formula, estimates=_estimates(formula.graph, data, fitted, is_log, has_sigma)
         )
 
-    return replace(record, formulas=tuple(map(estimated, record.formulas)))
+    sources = [point.candidate.source for point in front.points]
+    return replace(record, formulas=tuple(map(estimated, record.formulas, sources)))
+
+
+def _is_least_squares(source: object) -> bool:
+    """A penalty biases the constants and steadies them, and the usual errors show neither."""
+    if isinstance(source, SmallFormula):
+        return not source.is_shrunk
+    return not source.is_linear if isinstance(source, Baseline) else isinstance(source, OpenForm)
 
 
 def _estimates(
