@@ -22,6 +22,10 @@ from gsgp_export.engine.small.refit import refit_small_formulas
 from gsgp_export.engine.small.search import SmallSettings, search_small
 from gsgp_export.expr.history import Recorder
 from gsgp_export.schema.codes import share_explained
+from gsgp_export.support.arrays import Floats, Ints, evenly
+
+# Rows enough to tell whether a category's levels explain much.
+_TESTED_ROWS = 20_000
 
 
 class FormulaWithTables(NamedTuple):
@@ -43,11 +47,12 @@ def search_with_tables(
     marks, scored = _marks(problem), [each.out_of_fold for each in found if each.out_of_fold]
     if not marks or any(each.exact for each in found) or control.expired():
         return []
-    residuals = min(scored, key=lambda each: each.loss(problem)).residuals(problem)
+    tested = evenly(len(folds.rows), _TESTED_ROWS)
+    residuals = min(scored, key=lambda each: each.loss(problem)).residuals(problem)[tested]
     columns = tuple(
         column
         for column, features in marks.items()
-        if share_explained(_category(problem, features).cells[folds.rows], residuals)
+        if share_explained(_levels(problem, features, folds.rows[tested]), residuals)
     )
     if not columns:
         return []
@@ -88,12 +93,18 @@ def _marks(problem: Problem) -> dict[int, list[int]]:
     return {column: found for column, found in marks.items() if len(found) >= FEWEST_LEVELS}
 
 
+def _levels(problem: Problem, marks: list[int], rows: Ints | slice = slice(None)) -> Floats:
+    """Each row's level as its marks have it, or NaN for a gap."""
+    cells = np.full(len(problem.target[rows]), np.nan)
+    for level, k in enumerate(marks):
+        cells[problem.values[k, rows] == 1] = level
+    return cells
+
+
 def _category(problem: Problem, marks: list[int]) -> Category:
     """Read back from its marks. In a gap, each mark has its level's share of the rows."""
-    cells = np.full(len(problem.target), np.nan)
-    for level, k in enumerate(marks):
-        cells[problem.values[k] == 1] = level
-    return Category(cells, [np.average(problem.values[k], weights=problem.weights) for k in marks])
+    shares = [np.average(problem.values[k], weights=problem.weights) for k in marks]
+    return Category(_levels(problem, marks), shares)
 
 
 def _with_tables(problem: Problem, columns: Sequence[int]) -> Problem:
