@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 from onnx import TensorProto, helper
 
-from gsgp_export.exports.onnx.graph import LINES, Nodes
+from gsgp_export.exports.onnx.nodes import LINES, Nodes
 from gsgp_export.exports.onnx.writer import IR_VERSION, OPSET
 from gsgp_export.expr.lower import lower
 from gsgp_export.onnx_model import open_session

@@ -8,7 +8,7 @@ from gsgp_export import GSGPError, Model
 from gsgp_export.exports.c import syntax as c_syntax
 from gsgp_export.exports.check.compare import Check
 from gsgp_export.exports.onnx import OnnxOptions
-from gsgp_export.exports.onnx import graph as onnx_graph
+from gsgp_export.exports.onnx import nodes as onnx_nodes
 from gsgp_export.exports.python import syntax as python_syntax
 from gsgp_export.exports.trial import RunOutputs
 from gsgp_export.expr.graph import Builder
@@ -47,7 +47,7 @@ def assert_matches_the_oracle(result, model):
 def test_every_language_has_a_line_for_every_primitive():
     for lines in (c_syntax.LINES, python_syntax.NUMPY_LINES, python_syntax.PLAIN_LINES):
         assert set(PRIMITIVES) <= set(lines)
-    assert set(PRIMITIVES) - {"gate"} | {"rise"} == set(onnx_graph.LINES)
+    assert set(PRIMITIVES) - {"gate"} | {"rise"} == set(onnx_nodes.LINES)
 
 
 @pytest.mark.parametrize(("seed", "copies"), [(0, 1), (1, 1), (2, 10)])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from onnx import GraphProto, NodeProto, ValueInfoProto, helper
 
-from gsgp_export.exports.onnx.graph import Nodes
+from gsgp_export.exports.onnx.nodes import Nodes
 
 # This many rows pay for a large model's nodes, and their values still fit in the processor's cache.
 BLOCK_ROWS = 256

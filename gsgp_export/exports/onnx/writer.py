@@ -9,7 +9,8 @@ from gsgp_export import onnx_model
 from gsgp_export.exports.job import ExportFiles, ExportJob
 from gsgp_export.exports.onnx import OnnxOptions
 from gsgp_export.exports.onnx.blocks import BLOCK_ROWS, add_in_blocks
-from gsgp_export.exports.onnx.graph import Nodes, add_plan
+from gsgp_export.exports.onnx.graph import add_plan
+from gsgp_export.exports.onnx.nodes import Nodes
 from gsgp_export.expr.plan import TensorPlan, make_plan
 from gsgp_export.expr.size import node_sizes
 from gsgp_export.runtime.outputs import OUTPUT_NAMES, PREDICTION, NamedOutput

@@ -7,9 +7,8 @@ where a database would give NULL or stop the query.
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import cycle
 
 from gsgp_export.exports.code.syntax import ExpressionSyntax
 from gsgp_export.exports.sql import POSTGRES_LARGEST
@@ -182,22 +181,16 @@ def indexed_lookup(key: str, table: Mapping[str, float], dialect: str, line_brea
     A CASE would try the texts one by one, and a join would change the order of DuckDB's rows.
     """
 
-    def listed(cells: Iterable[str]) -> str:
-        ends = cycle([", "] * (_CELLS_PER_LINE - 1) + [f",{line_break}"])
-        return "".join(part for cell in cells for part in (cell, next(ends))).rstrip(
-            f", {line_break}"
-        )
+    def listed(cells: list[str]) -> str:
+        starts = range(0, len(cells), _CELLS_PER_LINE)
+        return f",{line_break}".join(", ".join(cells[k : k + _CELLS_PER_LINE]) for k in starts)
 
     if dialect == "duckdb":
-        texts, numbers = (
-            listed(string(t, dialect) for t in table),
-            listed(map(repr, table.values())),
-        )
+        texts = listed([string(text, dialect) for text in table])
+        numbers = listed(list(map(repr, table.values())))
         place = f"enum_code(TRY_CAST({key} AS ENUM({texts})))"
         return f"CAST('[{numbers}]' AS DOUBLE[])[CAST({place} AS BIGINT) + 1]"
-    pairs = (
-        f"{json.dumps(text, ensure_ascii=False)}: {number!r}" for text, number in table.items()
-    )
+    pairs = [f"{json.dumps(text, ensure_ascii=False)}: {value!r}" for text, value in table.items()]
     document = string(f"{{{listed(pairs)}}}", dialect)
     if dialect == "postgres":
         return f"CAST(CAST({document} AS jsonb) ->> {key} AS float8)"
