@@ -14,9 +14,10 @@ from gsgp_export.expr.graph import Graph, joined_graph
 from gsgp_export.expr.size import graph_size
 from gsgp_export.onnx_model import OnnxModel, read_export
 from gsgp_export.runtime.card import Card, Limits, Policy
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.runtime.guards import unused_inputs
 from gsgp_export.runtime.long_batches import LongBatchProgram
-from gsgp_export.runtime.predictor import GraphPredictor, Predictor
+from gsgp_export.runtime.predictor import Predictor
 from gsgp_export.schema.schema import Schema
 from gsgp_export.storage import store
 from gsgp_export.storage.estimates import Constant, Estimates

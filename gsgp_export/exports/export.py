@@ -14,7 +14,7 @@ from gsgp_export.exports.stamp import FormulaNumbers
 from gsgp_export.exports.trial import Trial
 from gsgp_export.expr.graph import AnyGraph
 from gsgp_export.runtime.card import Card
-from gsgp_export.runtime.predictor import GraphPredictor
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.support.files import StrPath, check_replaceable, check_writable, replacing
 
 

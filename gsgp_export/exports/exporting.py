@@ -8,7 +8,7 @@ from gsgp_export.exports.language import HostLimitError
 from gsgp_export.exports.methods import ExportMethods, OnGap, OutOfRange
 from gsgp_export.exports.registry import find_language
 from gsgp_export.expr.graph import AnyGraph, Graph, joined_graph
-from gsgp_export.runtime.predictor import GraphPredictor
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.storage.record import Record
 from gsgp_export.support.arrays import Floats
 from gsgp_export.support.files import StrPath

@@ -12,7 +12,7 @@ from gsgp_export.exports.registry import find_language
 from gsgp_export.exports.stamp import Stamp
 from gsgp_export.exports.trial import Trial
 from gsgp_export.onnx_model import read_export
-from gsgp_export.runtime.predictor import GraphPredictor
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.support.arrays import Floats
 from gsgp_export.support.files import StrPath
 

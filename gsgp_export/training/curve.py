@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gsgp_export.runtime.card import Card
-from gsgp_export.runtime.predictor import GraphPredictor
+from gsgp_export.runtime.graph_predictor import predictions_of
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.schema.schema import Schema
 from gsgp_export.storage.record import Formula
@@ -30,7 +29,7 @@ def curve_by_size(
             return None
         rows = rows.take_evenly(_CURVE_ROWS)
         with np.errstate(all="ignore"):
-            predicted = GraphPredictor(formula.graph, Card(schema)).compute(rows.X)
+            predicted = predictions_of(formula.graph, schema, rows.X)
             value = objective.loss(rows, predicted)
         return value if np.isfinite(value) else None
 

@@ -6,7 +6,7 @@ from gsgp_export import load
 from gsgp_export.engine.mark_tables import with_mark_tables
 from gsgp_export.expr.graph import lookups, reachable
 from gsgp_export.expr.size import graph_size
-from gsgp_export.runtime.predictor import GraphPredictor
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.schema.schema import Column
 from gsgp_export.support.scores import rmse
 from tests.exports.models import WOOD, model_of, numbers

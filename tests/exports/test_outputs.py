@@ -10,8 +10,8 @@ from gsgp_export.exports.registry import find_language
 from gsgp_export.exports.trial import Trial
 from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.expr.graph import Builder
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.runtime.outputs import OUTPUT_NAMES, deploy
-from gsgp_export.runtime.predictor import GraphPredictor
 from tests.exports import models, oracle, tiny
 from tests.exports.models import beam
 from tests.exports.peers import program

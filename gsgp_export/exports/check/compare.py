@@ -20,8 +20,8 @@ from gsgp_export.exports.trial import RunOutputs, exported_names
 from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.runtime import guards
 from gsgp_export.runtime.card import Limits
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.runtime.outputs import FLAGS, PREDICTION, deploy
-from gsgp_export.runtime.predictor import GraphPredictor
 from gsgp_export.schema.schema import Schema
 from gsgp_export.support.arrays import Bools, Floats, Ints
 from gsgp_export.support.messages import counted, listing, quote

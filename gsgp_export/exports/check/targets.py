@@ -14,8 +14,8 @@ from gsgp_export.exports.check.compare import (
 from gsgp_export.exports.language import ExportOptions
 from gsgp_export.exports.trial import RunOutputs
 from gsgp_export.expr.graph import split_graph
+from gsgp_export.runtime.graph_predictor import GraphPredictor
 from gsgp_export.runtime.outputs import FLAGS, PREDICTION
-from gsgp_export.runtime.predictor import GraphPredictor
 from gsgp_export.support.arrays import Floats
 from gsgp_export.support.messages import naming_target
 

@@ -11,9 +11,9 @@ from gsgp_export.engine.front import FrontPoint
 from gsgp_export.engine.output import Output
 from gsgp_export.errors import GSGPError
 from gsgp_export.expr.graph import Graph
-from gsgp_export.runtime.card import Card, Policy
+from gsgp_export.runtime.card import Policy
+from gsgp_export.runtime.graph_predictor import predictions_of
 from gsgp_export.runtime.measures import baseline_names
-from gsgp_export.runtime.predictor import GraphPredictor
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.storage.record import Record
 from gsgp_export.support.arrays import Bools, Floats
@@ -52,7 +52,7 @@ def held_out_predictions(record: Record, graph: Graph, held: Dataset) -> Floats:
     """A prediction for every row, even one that the model's policy would refuse."""
     clamps = record.policy.out_of_range == "clamp"
     policy = Policy("fill", "clamp" if clamps else "extrapolate")
-    return GraphPredictor(graph, Card(record.schema, policy=policy)).compute(held.X)
+    return predictions_of(graph, record.schema, held.X, policy)
 
 
 def assess(

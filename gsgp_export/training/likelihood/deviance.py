@@ -8,8 +8,7 @@ from gsgp_export.engine.output import LOG, LOGIT
 from gsgp_export.engine.reweighting.response import Response
 from gsgp_export.expr.evaluate import evaluate
 from gsgp_export.expr.graph import Graph
-from gsgp_export.runtime.card import Card
-from gsgp_export.runtime.predictor import GraphPredictor
+from gsgp_export.runtime.graph_predictor import predictions_of
 from gsgp_export.schema.dataset import Dataset
 from gsgp_export.schema.schema import Schema
 from gsgp_export.support.arrays import Floats
@@ -90,4 +89,4 @@ def _sums(schema: Schema, X: Floats, graph: Graph) -> Floats:
     # Only the predictor fills gaps.
     if len(X) <= _FEW_ROWS and not np.isnan(X).any():
         return evaluate(graph, X)
-    return GraphPredictor(graph, Card(schema)).compute(X)
+    return predictions_of(graph, schema, X)
