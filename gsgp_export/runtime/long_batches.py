@@ -49,10 +49,15 @@ class LongBatchProgram:
     ) -> Floats:
         """Predict `count` rows. `notice` is shown each block's columns that may hold odd values."""
         result = np.empty((self._width, count))
+        # Strided values are slow to read, so such a column's block is first copied to a buffer.
+        scattered = [k for k in self.used if not _is_ready(columns[k])]
+        buffers = np.empty((len(scattered), min(count, self._block_rows)))
         with np.errstate(all="ignore"):
             for start in range(0, count, self._block_rows):
                 rows = slice(start, start + self._block_rows)
-                block = {k: np.ascontiguousarray(columns[k][rows], np.float64) for k in self.used}
+                block = {k: columns[k][rows] for k in self.used}
+                for k, buffer in zip(scattered, buffers[:, : count - start], strict=True):
+                    buffer[...], block[k] = block[k], buffer
                 odd, needs_guards = self._inspect(block)
                 if odd and notice:
                     notice(odd)
@@ -75,6 +80,10 @@ class LongBatchProgram:
             if is_invalid or not is_inside:
                 odd[k], needs_guards = values, needs_guards or is_invalid or acts_outside
         return odd, needs_guards
+
+
+def _is_ready(values: Floats) -> bool:
+    return values.dtype == np.float64 and values.flags.c_contiguous
 
 
 def _finite_range(column: Column) -> tuple[float, float]:
