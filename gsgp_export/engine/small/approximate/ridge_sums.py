@@ -19,8 +19,10 @@ _RIDGES = (0.02, 0.15, 0.5, 1.5, 4.0)
 _REACH = 3.0
 # How many counts of inputs are offered, spaced geometrically.
 _COUNTS = 8
-# The degrees of freedom used up by choosing the ridge and the count on the validation rows.
-_CHOICES = 2
+# The degrees of freedom used up by choosing the ridge and the count on the validation rows. Each
+# option selects other inputs, so the best is luckier than two settings would make it. This number
+# matches the shortfall on public tables of 90 to 450 rows.
+_CHOICES = 5
 
 
 def ridge_sums(

@@ -44,6 +44,8 @@ class ValidatedForm(NamedTuple):
     is_law: bool = False
     # Its weights are shrunk on purpose, so it is not to be tuned again.
     is_shrunk: bool = False
+    # The mean leverage of the rows that its constants rest on. It is high where those are few.
+    leverage: float = 0.0
 
 
 class Validator:
@@ -74,7 +76,9 @@ class Validator:
                 residuals = self._out_of_fold(linearised)
                 bias = self._selection_bias(linearised, chance)
                 found = self.with_errors(form, size, linearised.loss, residuals, bias)
-                return found._replace(is_law=is_law)
+                leverages = _leverages(linearised)
+                leverage = float(leverages @ leverages) / max(1, len(linearised.basis))
+                return found._replace(is_law=is_law, leverage=leverage)
         return self.with_errors(form, size, math.inf, np.full(len(self.checked), math.inf), 0)
 
     def with_errors(
@@ -137,13 +141,16 @@ class Validator:
         robust_gains = np.maximum(gains[:, : -trimmed or None].sum(axis=1), 0)
         evidence = np.log1p(robust_gains / max(linearised.loss, 1e-40))
         # For a term on the noisiest rows, a Wald test with each row's own error is stricter.
-        leverages = np.einsum("kn,kn->n", linearised.basis, linearised.basis)
-        errors = linearised.residuals / (1 - np.minimum(leverages, MOST_LEVERAGE))
+        errors = linearised.residuals / (1 - np.minimum(_leverages(linearised), MOST_LEVERAGE))
         wald = (parts**2).sum(axis=1) ** 2 / (parts**2 @ errors**2 + TINY)
         evidence = np.minimum(evidence, np.log1p(wald / freedom))
         statistic = freedom * np.minimum(evidence, self._most_evidence) / chance
         spurious = np.exp(np.minimum(0, 1 - statistic)) * (statistic < _SIGNIFICANT)
         return 2 * float(np.maximum(gains.sum(axis=1), 0) @ spurious)
+
+
+def _leverages(linearised: Linearisation) -> Floats:
+    return np.einsum("kn,kn->n", linearised.basis, linearised.basis)
 
 
 def _own_parts(rows: Floats, weights: Floats) -> Floats:
