@@ -1,10 +1,11 @@
 """`auto`: grow the large model, then search for small formulas, on the same folds."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gsgp_export.engine.blend import blended
+from gsgp_export.engine.blend import best_blend
 from gsgp_export.engine.candidate import Candidate, Outcome
 from gsgp_export.engine.folds import Folds, deal_folds
 from gsgp_export.engine.lab.longer import with_standard_curve
@@ -77,18 +78,35 @@ def _with_small(
 ) -> Outcome:
     # Only gates can be held monotone, so then the small search may offer just the constant.
     max_nodes = settings.max_nodes if problem.directions is None else 1
-    rival = large.candidates[-1].out_of_fold if large else None
+    rival = large.crossover.out_of_fold if large else None
     allowed = SmallSettings(max_nodes, settings.functions, settings.effort, rival, seeks_laws)
     small = search_small(problem, folds, allowed, control, recorder)
     if seeks_laws and problem.directions is None:
         small = with_standard_curve(small, problem, folds, settings, control, recorder)
         small = [*small, *search_with_tables(small, problem, folds, allowed, control, recorder)]
-    control.progress(1.0)
     if large is None:
+        control.progress(1.0)
         return Outcome(recorder.history(), small)
-    candidates = large.candidates
-    # The first is the linear model, which stays as it is.
-    if blends := blended(candidates[1:], small, problem, recorder):
-        # A student that fills a budget leaves no room for a second parent, so then it stays too.
-        candidates = [*(candidates[:-1] if max_nodes else candidates[:1]), *blends]
-    return Outcome(recorder.history(), [*candidates, *small], large.curve, large.checkpoint)
+    candidates = [*_large_candidates(large, small, problem, max_nodes, recorder), *small]
+    control.progress(1.0)
+    return Outcome(recorder.history(), candidates, large.curve, large.checkpoint)
+
+
+def _large_candidates(
+    large: Ensemble,
+    small: Sequence[Candidate],
+    problem: Problem,
+    max_nodes: int | None,
+    recorder: Recorder,
+) -> list[Candidate]:
+    """The linear model, then the students and the crossover, blended where that gains."""
+    blender = best_blend(large.crossover, small, problem, recorder)
+    whole = blender.child(large.crossover) if blender else large.crossover
+    # Students must beat the small formulas, with the help that the blend gives their parent.
+    gap = min((each.scored.loss(problem) for each in small), default=math.inf)
+    gap -= whole.scored.loss(problem)
+    students = large.students(large.crossover.scored.loss(problem) + gap) if gap > 0 else []
+    if not blender:
+        return [*large.linear, *students, whole]
+    # A student that fills a budget leaves no room for a second parent, so then it stays too.
+    return [*large.linear, *(students if max_nodes else []), *map(blender.child, students), whole]

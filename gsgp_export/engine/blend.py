@@ -26,33 +26,38 @@ class Blend(NamedTuple):
     share: float
 
 
-def blended(
-    large: Sequence[Candidate], small: Sequence[Candidate], problem: Problem, recorder: Recorder
-) -> list[Candidate]:
-    """The large candidates, each crossed with the best small one. Empty unless the last gains."""
+class Blender:
+    """Crosses the large model, or any of its students, with one small formula."""
+
+    def __init__(self, best: Blend, problem: Problem, recorder: Recorder) -> None:
+        self._best, self._problem, self._recorder = best, problem, recorder
+        self._step = bounded(best.small.individual, problem, recorder)
+
+    def child(self, large: Candidate) -> Candidate:
+        """The crossover, at the share that was best for the whole large model."""
+        blend = self._best._replace(large=large)
+        terms = [(1 - blend.share, large.individual), (blend.share, self._step)]
+        errors = _mixed(blend, self._best.large, self._problem)
+        return Candidate(self._recorder.crossover(terms), errors, source=blend)
+
+
+def best_blend(
+    whole: Candidate, small: Sequence[Candidate], problem: Problem, recorder: Recorder
+) -> Blender | None:
+    """The best small formula as a partner for the large model. None unless that gains by it."""
     # A small formula is not monotone, and its bounds would stop a trend.
     if problem.directions is not None or any(feature.is_trend for feature in problem.features):
-        return []
-    whole = large[-1]
+        return None
     # A formula that needs a warning, as of a pole, is no safe parent.
     usable = [candidate for candidate in small if not candidate.notices]
     if not usable or any(candidate.exact for candidate in small):
-        return []
-    partner = min(usable, key=lambda candidate: _scored(candidate).loss(problem))
-    losses = [
-        _mixed(Blend(whole, partner, share), whole, problem).loss(problem) for share in _SHARES
-    ]
-    if not min(losses) < (1 - _LEAST_GAIN) * _scored(whole).loss(problem):
-        return []
-    share, step = float(_SHARES[np.argmin(losses)]), bounded(partner.individual, problem, recorder)
-    return [
-        Candidate(
-            recorder.crossover([(1 - share, blend.large.individual), (share, step)]),
-            _mixed(blend, whole, problem),
-            source=blend,
-        )
-        for blend in (Blend(candidate, partner, share) for candidate in large)
-    ]
+        return None
+    partner = min(usable, key=lambda candidate: candidate.scored.loss(problem))
+    blends = [Blend(whole, partner, share) for share in _SHARES.tolist()]
+    losses = [_mixed(blend, whole, problem).loss(problem) for blend in blends]
+    if not min(losses) < (1 - _LEAST_GAIN) * whole.scored.loss(problem):
+        return None
+    return Blender(blends[np.argmin(losses)], problem, recorder)
 
 
 def bounded(individual: int, problem: Problem, recorder: Recorder) -> int:
@@ -63,15 +68,10 @@ def bounded(individual: int, problem: Problem, recorder: Recorder) -> int:
     return recorder.regression([(1.0, b.apply("min", node, b.const(problem.target.max())))], 0.0)
 
 
-def _scored(candidate: Candidate) -> OutOfFold:
-    assert candidate.out_of_fold is not None
-    return candidate.out_of_fold
-
-
 def _mixed(blend: Blend, whole: Candidate, problem: Problem) -> OutOfFold:
     """A parent's optimism counts by its share, and its own scatter by the square of its share."""
-    large, small, share = _scored(blend.large), _scored(blend.small), blend.share
-    optimism = _scored(whole).selection_bias
+    large, small, share = blend.large.scored, blend.small.scored, blend.share
+    optimism = whole.scored.selection_bias
     # A student's further bias is its distance from the whole ensemble, which is scatter.
     bias = (1 - share) * optimism + (1 - share) ** 2 * (large.selection_bias - optimism)
     bias += share * small.selection_bias

@@ -67,6 +67,12 @@ class Candidate:
     rank: int | None = None
     n_constants: int | None = None
 
+    @property
+    def scored(self) -> OutOfFold:
+        """Its out-of-fold predictions, where its method is known to validate."""
+        assert self.out_of_fold is not None
+        return self.out_of_fold
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -15,14 +15,19 @@ from gsgp_export.engine.candidate import Candidate, Outcome, OutOfFold
 from gsgp_export.engine.mark_tables import with_mark_tables
 from gsgp_export.engine.output import Output
 from gsgp_export.engine.problem import Problem
-from gsgp_export.engine.settings import FEW_ROWS_NODES
+from gsgp_export.engine.settings import FEW_ROWS_NODES, SMALL_BUDGET
 from gsgp_export.expr.graph import Graph
 from gsgp_export.expr.reconstruction import reconstruct
 from gsgp_export.expr.size import graph_size
 from gsgp_export.schema.schema import Schema
 
-# A larger formula must lower the validation RMSE by more than this share to become the default.
-NEARLY_BEST = 0.01
+# To displace a law, or a readable formula when it is not one itself, a formula must lower the
+# validation RMSE by more than the first share. Any larger formula must lower it by the second.
+_NEARLY_BEST, LEAST_GAIN = 0.01, 0.005
+# A prediction's time grows with the nodes. Up to this many it is too short to give accuracy for.
+# Each further node must earn the first share, up to the second in all.
+QUICK_NODES = 25_000
+_NODE_PRICE, _HIGHEST_PRICE = 0.01 / QUICK_NODES, 0.02
 # The gain must also pass this many standard errors, unless it is over this share. Few rows can
 # confirm nothing, and there the better guess is still the lower error.
 _STANDARD_ERRORS, _MOST_CONCEDED = 1.0, 0.03
@@ -105,10 +110,21 @@ def _error(point: FrontPoint) -> float:
     return 0.0 if point.candidate.exact else point.validation_rmse or 0.0
 
 
+def share_conceded(size: float, larger: float) -> float:
+    """By how much a formula's error may exceed a larger one's, for the nodes that it saves."""
+    least = _NEARLY_BEST if size <= SMALL_BUDGET < larger else LEAST_GAIN
+    return min(max(least, _NODE_PRICE * (larger - max(size, QUICK_NODES))), _HIGHEST_PRICE)
+
+
 def _default(points: Sequence[FrontPoint], problem: Problem) -> int:
-    """The smallest formula that is not measurably worse than the best; a law, if one is."""
-    best = min(points, key=_error)
-    close = [k for k, point in enumerate(points) if not _is_worse(point, best, problem)]
+    """The smallest formula not measurably worse than the best in any class of size; or a law."""
+    classes = ([p for p in points if p.size <= most] for most in (SMALL_BUDGET, QUICK_NODES))
+    rivals = [min(members, key=_error) for members in (*classes, points) if members]
+    close = [
+        k
+        for k, point in enumerate(points)
+        if not any(_is_worse(point, rival, problem) for rival in rivals)
+    ]
     return next((k for k in close if points[k].candidate.is_law), close[0])
 
 
@@ -117,7 +133,10 @@ def _is_worse(point: FrontPoint, best: FrontPoint, problem: Problem) -> bool:
     own, least = point.candidate.out_of_fold, best.candidate.out_of_fold
     # The shares are of the error that users see, and a deviance is shown without its root.
     error, lowest = (_error(each) ** (2 if problem.response else 1) for each in (point, best))
-    if error <= (1 + NEARLY_BEST) * lowest or own is None or least is None:
+    share = share_conceded(point.size, best.size)
+    if point.candidate.is_law or point.candidate.curve:
+        share = max(share, _NEARLY_BEST)
+    if error <= (1 + share) * lowest or own is None or least is None:
         return False
     errors, conceded = _STANDARD_ERRORS, _MOST_CONCEDED
     if point.candidate.curve:

@@ -1,4 +1,4 @@
-"""Carrying a fit's candidates on to more rows. Their structure stays, and their constants move."""
+"""Carrying a fit's candidates on to more rows. A small formula keeps its form, a large its size."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

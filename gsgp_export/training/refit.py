@@ -12,6 +12,7 @@ from gsgp_export.engine.plausibility import Guards
 from gsgp_export.engine.problem import Control, Problem, feature_values
 from gsgp_export.engine.refit import refit_candidates
 from gsgp_export.engine.reweighting.tuning import refit_on_deviance
+from gsgp_export.engine.settings import SMALL_BUDGET
 from gsgp_export.engine.threads import one_blas_thread
 from gsgp_export.expr.graph import Graph
 from gsgp_export.expr.reconstruction import reconstruct
@@ -58,12 +59,14 @@ def refit(
             losses = config.objective.row_losses(rows, held_out_predictions(old, graph, rows))
         return float(np.nan_to_num(losses, nan=np.inf).mean())
 
-    points, formulas = [], []
+    points, formulas, is_late = [], [], control.expired()
     for point, formula, new in zip(scored.front.points, old.formulas, candidates, strict=True):
         graph = with_mark_tables(reconstruct(history, new.individual), schema)
         graph = output.wrap(graph, schema, new.exact)
         size, step = graph_size(graph), new.individual
-        has_failed = not loss(graph) <= _WORSE * loss(point.graph)
+        # Large formulas share their lineages, so the default speaks for them unless time ran out.
+        is_checked = point is scored.front.chosen or size <= SMALL_BUDGET or is_late
+        has_failed = is_checked and not loss(graph) <= _WORSE * loss(point.graph)
         if has_failed and point is scored.front.chosen:
             return scored
         # The new rows may call for a guard that the budget has no room for.

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gsgp_export.engine.blend import blended
+from gsgp_export.engine.blend import best_blend
 from gsgp_export.engine.candidate import Candidate, OutOfFold
 from gsgp_export.engine.folds import deal_folds
 from gsgp_export.engine.problem import Control
@@ -31,7 +31,7 @@ def parents(recorder):
 def test_independent_errors_are_averaged_and_the_small_parent_is_bounded():
     recorder = Recorder(3)
     large, small, _ = parents(recorder)
-    [child] = blended([large], [small], PROBLEM, recorder)
+    child = best_blend(large, [small], PROBLEM, recorder).child(large)
     assert child.out_of_fold.rmse(PROBLEM) == pytest.approx(0.5**0.5, rel=0.06)
     history, [step] = refit_candidates([child], recorder.history(), PROBLEM, PROBLEM, Control())
     for graph in reconstruct(recorder.history(), child.individual), reconstruct(history, step):
@@ -44,11 +44,11 @@ def test_a_parent_that_adds_nothing_or_is_overfitted_is_left_out():
     large, small, worse = parents(recorder)
     overfitted = replace(small, out_of_fold=replace(small.out_of_fold, selection_bias=0.1))
     for partner in (worse, overfitted):
-        assert not blended([large], [partner], PROBLEM, recorder)
+        assert not best_blend(large, [partner], PROBLEM, recorder)
 
 
 def test_a_bounded_parent_never_holds_back_a_trend():
     recorder = Recorder(3)
     large, small, _ = parents(recorder)
     features = [feature._replace(is_trend=True) for feature in PROBLEM.features]
-    assert not blended([large], [small], replace(PROBLEM, features=features), recorder)
+    assert not best_blend(large, [small], replace(PROBLEM, features=features), recorder)

@@ -7,7 +7,7 @@ import pytest
 
 from gsgp_export.engine.candidate import Candidate, Outcome, OutOfFold
 from gsgp_export.engine.folds import deal_folds
-from gsgp_export.engine.front import build_front
+from gsgp_export.engine.front import FrontPoint, _default, build_front
 from gsgp_export.engine.output import Output
 from gsgp_export.expr.history import Recorder
 from tests.engine.small.forms import problem_of
@@ -36,7 +36,7 @@ def front_of(errors, law=None, problem=PROBLEM):
 
 @pytest.mark.parametrize(
     ("smaller", "default"),
-    [(1.005 * ERRORS, 0), (1.02 * ERRORS, 1), (1.02 * OTHER_ERRORS, 0), (1.04 * OTHER_ERRORS, 1)],
+    [(1.004 * ERRORS, 0), (1.02 * ERRORS, 1), (1.02 * OTHER_ERRORS, 0), (1.04 * OTHER_ERRORS, 1)],
 )
 def test_a_small_gain_counts_only_if_the_paired_errors_confirm_it(smaller, default):
     assert front_of([smaller, ERRORS]).default == default
@@ -53,3 +53,23 @@ def test_a_law_stays_on_the_front_and_is_the_default_unless_it_is_worse():
     assert front_of([ERRORS, 1.005 * ERRORS], law=1).default == 1
     worse = front_of([ERRORS, 1.2 * ERRORS], law=1)
     assert (len(worse.points), worse.default) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("errors", "default"),
+    [
+        ({30: 1.009, 9000: 1}, 30),
+        ({30: 1.009, 50: 1.001, 9000: 1}, 50),
+        ({3000: 1.009, 9000: 1.004, 20_000: 1}, 9000),
+        ({9000: 1.009, 30_000: 1}, 30_000),
+        ({9000: 1.019, 24_000: 1.012, 80_000: 1}, 24_000),
+        ({24_000: 1.021, 500_000: 1}, 500_000),
+    ],
+)
+def test_error_is_conceded_for_reading_and_for_speed_and_hardly_otherwise(errors, default):
+    folds = deal_folds(PROBLEM.groups, None, 0)
+    points = [
+        FrontPoint(Candidate(0, OutOfFold(folds, PROBLEM.target + e * ERRORS)), None, size, e)
+        for size, e in errors.items()
+    ]
+    assert points[_default(points, PROBLEM)].size == default

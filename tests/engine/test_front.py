@@ -36,9 +36,9 @@ def sizes(front):
 
 
 def test_a_formula_must_beat_all_smaller_ones_and_the_default_by_a_margin():
-    front = front_of([Y + error for error in (1, 0.5, 0.6, 0.2, 0.199)])
+    front = front_of([Y + error for error in (1, 0.5, 0.6, 0.2, 0.1995)])
     assert sizes(front) == [1, 3, 10, 13]
-    assert [point.validation_rmse for point in front.points] == pytest.approx([1, 0.5, 0.2, 0.199])
+    assert [point.validation_rmse for point in front.points] == pytest.approx([1, 0.5, 0.2, 0.1995])
     assert front.chosen.size == 10
 
 

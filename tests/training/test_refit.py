@@ -81,17 +81,31 @@ def test_a_published_method_saves_the_individual_that_was_scored():
     assert not saved.record.training.refitted
 
 
-def test_tuning_that_makes_the_default_worse_is_undone(monkeypatch):
-    """Adam can overshoot on a table with almost no noise."""
+def nearly_exact_table():
     rng = np.random.default_rng(0)
     slopes, X = rng.normal(size=(12, 6)), rng.normal(size=(800, 6))
-    y = np.tanh(X @ slopes.T / 2).reshape(len(X), -1, 2).prod(axis=2).sum(axis=1)
+    return X, np.tanh(X @ slopes.T / 2).reshape(len(X), -1, 2).prod(axis=2).sum(axis=1)
 
-    def overshooting(*args):
-        monkeypatch.setattr("gsgp_export.engine.large.evolution._FINISHING_RATE", 300.0)
+
+def refit_after(monkeypatch, **constants):
+    def changed(*args):
+        for name, value in constants.items():
+            monkeypatch.setattr(f"gsgp_export.engine.large.lineage.{name}", value)
         return refit_candidates(*args)
 
-    monkeypatch.setattr("gsgp_export.training.refit.refit_candidates", overshooting)
+    monkeypatch.setattr("gsgp_export.training.refit.refit_candidates", changed)
+
+
+def test_a_lineage_that_adam_overshoots_keeps_its_constants_and_still_learns(monkeypatch):
+    refit_after(monkeypatch, _FINISHING_RATE=3000.0)
+    X, y = nearly_exact_table()
     scored, saved = scored_and_saved(X, y, effort=0.3)
+    assert saved.record.training.refitted
+    assert rmse(saved.predict(X) - y) < rmse(scored.predict(X) - y)
+
+
+def test_tuning_that_makes_the_default_worse_is_undone(monkeypatch):
+    refit_after(monkeypatch, _FINISHING_RATE=300.0, _OVERSHOOT=np.inf)
+    scored, saved = scored_and_saved(*nearly_exact_table(), effort=0.3)
     assert saved.n_nodes > 400
     assert saved.record == scored.record

@@ -19,8 +19,12 @@ from gsgp_export.support.arrays import Floats
 
 # At an effort of 1: generations, a lineage's most trees, and Adam's moves in a generation.
 _GENERATIONS = 20
-_TREES = 100
+_TREES = 120
 _MOVES = 8
+# Fewer rows for each tree in a move save little more time, and the steps begin to fit their noise.
+_ROWS_PER_TREE = 11
+# Gates fitted closely to their own rows overfit up to the first number of rows. The second bear it.
+_FREE_ROWS = 400, 1100
 # More would take a wide table's model past the size limit of a model file.
 _MOST_LINEAGES = 18
 # The powers of the effort by which lineages, trees and generations grow. They sum to about 1, so
@@ -42,8 +46,8 @@ def choose_budget(problem: Problem, scaling: Scaling, auto: Auto) -> tuple[Searc
     features = [signal.feature for signal in scaling.signals]
     directions = None if problem.directions is None else problem.directions[features]
     settings = LineageSettings(
-        Prior(1.0, directions),
-        Schedule(_MOVES, auto.learning_rate),
+        Prior(1.0, directions, freedom=float(np.interp(rows, _FREE_ROWS, (0, 1)))),
+        Schedule(_MOVES, auto.learning_rate, rows_per_tree=_ROWS_PER_TREE),
         limit,
         np.array([signal.gated for signal in scaling.signals]),
     )

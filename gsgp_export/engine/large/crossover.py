@@ -1,6 +1,8 @@
 """The large search's candidates: the crossover of its lineages, and smaller models of that."""
 
+import math
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from gsgp_export.engine.large.forest import Forest
 from gsgp_export.engine.large.lineage import Individual
 from gsgp_export.engine.large.recording import HistoryWriter
 from gsgp_export.engine.large.scaling import Batch, Scaling
-from gsgp_export.engine.large.students.distillation import Student, distil
+from gsgp_export.engine.large.steps import Prior
+from gsgp_export.engine.large.students.distillation import distil
 from gsgp_export.engine.large.students.teaching import Parts, Teacher
 from gsgp_export.engine.problem import Control, Problem
 from gsgp_export.engine.ridge import fit_ridge
@@ -22,10 +25,6 @@ from gsgp_export.support.arrays import Floats, Ints, evenly
 _RIDGE_ROWS, _VARIANCE_ROWS = 30_000, 5000
 # Below this share in the crossover, the linear model gains too little to pay for its nodes.
 _LEAST_SHARE = 0.15
-# Of the students whose loss is within this share of the ensemble's, only the smallest is offered.
-_CLOSE = 0.012
-# Each further one that is offered has at most this share of the last one's nodes.
-_NEXT_SIZE = 0.6
 # The variance among a few lineages is noisy, so averaging is credited with at most this share.
 _MOST_AVERAGING_GAIN = 0.5
 # How many settings validation chose: the ridge penalty; and the lineages' penalties and stopping.
@@ -36,7 +35,11 @@ class Origin(NamedTuple):
     """What it takes to tune a search's individuals again."""
 
     budget: SearchBudget
-    noise: float
+    # As the search ended.
+    prior: Prior
+    # The generation that was kept, and the crossover's loss on the scaled target.
+    generation: int
+    loss: float = 1.0
     # The individual that ridge regression gave, if there is one. All others are lineages.
     linear: Individual | None = None
 
@@ -62,16 +65,6 @@ def _signal_values(rows: Batch, signals: Ints) -> Floats:
     return rows.values if len(signals) == len(rows.values) else rows.values[signals]
 
 
-def _spaced(students: list[Student], close: float) -> list[Student]:
-    """Of students in falling order of size, those that differ enough to be worth saving."""
-    first = max((k for k, student in enumerate(students) if student.distance <= close), default=0)
-    spaced: list[Student] = []
-    for student in students[first:]:
-        if not spaced or student.size <= _NEXT_SIZE * spaced[-1].size:
-            spaced.append(student)
-    return spaced
-
-
 class Crossover:
     """Records the finished lineages and their crossover as candidates."""
 
@@ -91,10 +84,13 @@ class Crossover:
         self._shared = evolution.folds[: folds.count]
         self._row_order = np.argsort(np.concatenate([check for _, check in self._shared]))
         self._n_groups = len(np.unique(problem.groups[folds.rows]))
-        self._origin = Origin(evolution.budget, evolution.noise)
+        # From losses on the scaled target to shares of the target's variance.
+        self._unit = (scaling.target_spread / problem.spread) ** 2
+        prior = evolution.settings(math.inf).prior
+        self._origin = Origin(evolution.budget, prior, evolution.kept().number)
 
-    def candidates(self, members: list[Individual], deadline: float) -> list[Candidate]:
-        """Smaller formulas, and last the crossover of the members."""
+    def candidates(self, members: list[Individual]) -> list[Candidate]:
+        """The linear model, unless an input is monotone, and last the crossover of the members."""
         best = self._out_of_fold(self._best.validated)
         predictions, share, smaller, terms = best.predictions, 0.0, [], []
         if self._problem.directions is None:
@@ -110,31 +106,36 @@ class Crossover:
             terms.append(((1 - share) / len(members), member, self._writer.lineage(member)))
         gain = (1 - share) ** 2 * (1 - 1 / len(members)) * self._variance_among_lineages()
         averaged = self._averaged(OutOfFold(self._folds, predictions), gain)
+        self._origin = self._origin._replace(loss=averaged.loss(self._problem) / self._unit)
         parts = [(weight, part) for weight, part, _ in terms]
         crossover = Candidate(
             self._writer.recorder.crossover((weight, step) for weight, _, step in terms),
             averaged,
             source=Mixture(self._scaling, parts, self._origin),
         )
-        return [*smaller, *self._students(parts, averaged, deadline), crossover]
+        return [*smaller, crossover]
 
-    def _students(self, parts: Parts, ensemble: OutOfFold, deadline: float) -> list[Candidate]:
-        """A student's loss is taken to be the ensemble's, plus its distance from the ensemble."""
+    def students(self, crossover: Candidate, rival_loss: float) -> list[Candidate]:
+        """Ever smaller ones, while they beat a smaller formula that has this loss.
+
+        A student's loss is taken to be the crossover's, plus its distance from the crossover.
+        """
         problem, evolution, scaling = self._problem, self._evolution, self._scaling
-        teacher = Teacher(parts, evolution.rows, problem, scaling, evolution.control.seed)
-        max_nodes = evolution.budget.max_nodes
-        students = distil(teacher, evolution.settings(deadline), max_nodes)
-        unit = (scaling.target_spread / problem.spread) ** 2
-        close = _CLOSE * ensemble.loss(problem) / unit
+        ensemble, source, max_nodes = crossover.scored, crossover.source, evolution.budget.max_nodes
+        assert isinstance(source, Mixture)
+        teacher = Teacher(source.parts, evolution.rows, problem, scaling, evolution.control.seed)
+        loss, unit = self._origin.loss, self._unit
+        students = distil(teacher, evolution.settings(math.inf), max_nodes, loss)
         return [
             Candidate(
                 self._writer.student(individual),
                 replace(ensemble, selection_bias=ensemble.selection_bias + distance * unit),
-                source=Mixture(scaling, [(1.0, individual)], self._origin, parts),
+                source=Mixture(scaling, [(1.0, individual)], self._origin, source.parts),
             )
-            for individual, _, distance in _spaced(
-                [s for s in students if s.size <= max_nodes], close
+            for individual, size, distance in takewhile(
+                lambda student: (loss + student.distance) * unit < rival_loss, students
             )
+            if size <= max_nodes
         ]
 
     def _out_of_fold(self, by_fold: list[Floats]) -> OutOfFold:
@@ -189,4 +190,4 @@ class Crossover:
         seen = np.array([np.isin(sample, fit) for fit, _ in evolution.folds])
         variances = predictions.var(axis=0, ddof=1, where=seen)
         variance = float(np.average(variances, weights=problem.weights[sample]))
-        return variance * (self._scaling.target_spread / problem.spread) ** 2
+        return variance * self._unit

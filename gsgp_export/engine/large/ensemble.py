@@ -31,8 +31,11 @@ _LOGGED_ROWS = 5000
 class Ensemble(NamedTuple):
     """What the large search found."""
 
-    # Smaller formulas, and last the crossover of everything.
-    candidates: list[Candidate]
+    # Empty where an input is monotone.
+    linear: list[Candidate]
+    crossover: Candidate
+    # Makes the crossover's smaller models that have less than a given loss, which takes a while.
+    students: Callable[[float], list[Candidate]]
     curve: list[CurvePoint]
     checkpoint: str
     # With a response: the candidates' errors are those of the least squares around these sums.
@@ -69,8 +72,12 @@ def grow_ensemble(
         evolution.rows = scaled_batch(problem, scaling)
     writer = HistoryWriter(recorder, scaling, problem.features)
     forests = [member.forest for member in kept.members]
+    joined = Crossover(evolution, problem, folds, scaling, writer)
+    *linear, crossover = joined.candidates(members)
     return Ensemble(
-        Crossover(evolution, problem, folds, scaling, writer).candidates(members, deadline),
+        linear,
+        crossover,
+        partial(joined.students, crossover),
         _curve(evolution, spread),
         write_checkpoint(scaling, folds.seed, kept.number, evolution.noise, forests),
         sums,

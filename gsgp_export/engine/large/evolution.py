@@ -26,22 +26,21 @@ from gsgp_export.engine.problem import Control
 from gsgp_export.support.arrays import Floats, Ints
 
 # An average of lineages goes on gaining a little after each of them has begun to overfit.
-_SLACK = 0.07
+_SLACK = 0.05
 # Stop after this many generations in a row that are clearly worse than the best.
 _PATIENCE = 2
 # Go on only with time for this many generations: the next, and the final tuning on all rows.
 _RESERVED_GENERATIONS = 2.2
 # Stop when this many generations, or this share of the budget's if more, have not brought the last
 # share off the error.
-_STALL, _STALL_SHARE, _STALL_GAIN = 6, 0.3, 0.01
-# The final tuning is not validated, so it takes a fraction of the learning rate.
-_FINISHING_MOVES, _FINISHING_RATE = 12, 0.3
+_STALL, _STALL_SHARE, _STALL_GAIN = 4, 0.2, 0.012
 # Smooth gates are still doing well while a generation brings this share off the error.
 _QUICK_GAIN = 0.15
 # With the first number of rows, local structure is found only by chance. The second are enough.
 _DETAIL_ROWS = 250, 700
-# Detail needs more trees and less tuning, so it spares this share of Adam's moves.
-_MOVES_SPARED = 0.4
+# Detail needs more trees and less tuning, so it spares this share of Adam's moves. So does noise,
+# from the first share of the target's variance on, and fully at the second.
+_MOVES_SPARED, _NOISY = 0.4, (0.05, 0.2)
 # Below this, float32 sees no difference.
 _LEAST_NOISE = 1e-8
 
@@ -121,15 +120,15 @@ class Evolution:
             pace = time.monotonic() - began
             if self._has_converged():
                 break
+        return self.kept()
+
+    def kept(self) -> Snapshot:
+        """The generation to keep, of those so far."""
         return self.snapshots[self._last_good()]
 
     def finished(self, members: list[Individual], deadline: float) -> list[Individual]:
         """The members after a final tuning on all rows."""
         settings = self.settings(deadline)
-        rate = settings.schedule.learning_rate * _FINISHING_RATE
-        settings = settings._replace(
-            schedule=settings.schedule._replace(moves=_FINISHING_MOVES, learning_rate=rate)
-        )
         everyone = np.arange(len(self.rows.target))
         wholes = [self._fitted_by(member, slice(None)) for member in members]
         samples = (
@@ -140,7 +139,7 @@ class Evolution:
         )
         return self.run(
             [
-                partial(finish, member, sample, whole, settings)
+                partial(finish, member.forest, member.removed, sample, whole, settings)
                 for member, sample, whole in zip(members, samples, wholes, strict=True)
             ]
         )
@@ -149,19 +148,19 @@ class Evolution:
         """The lineages' settings at the present noise, for work that must end by `deadline`."""
         settings = self.budget.settings
         left = min(deadline, self.control.deadline) - time.monotonic()
-        detail = self._detail()
-        moves = round(settings.schedule.moves * (1 - _MOVES_SPARED * detail))
+        has_slowed = self._has_slowed()
+        detail = has_slowed * float(np.interp(len(self.rows.target), _DETAIL_ROWS, (0, 1)))
+        spared = _MOVES_SPARED * max(detail, has_slowed * np.interp(self.noise, _NOISY, (0, 1)))
+        moves = round(settings.schedule.moves * (1 - spared))
         return settings._replace(
             prior=settings.prior._replace(noise=self.noise, detail=detail),
             schedule=settings.schedule._replace(moves=moves, deadline=time.time() + left),
         )
 
-    def _detail(self) -> float:
+    def _has_slowed(self) -> bool:
         """Smooth gates generalise better, so detail waits until validation shows them slowing."""
         losses = self.losses()
-        if len(losses) < 2 or losses[-1] < (1 - _QUICK_GAIN) * losses[-2]:
-            return 0.0
-        return float(np.interp(len(self.rows.target), _DETAIL_ROWS, (0, 1)))
+        return len(losses) > 1 and not losses[-1] < (1 - _QUICK_GAIN) * losses[-2]
 
     def losses(self) -> Floats:
         """The pooled validation loss of each generation so far."""

@@ -114,8 +114,7 @@ class Semantics:
     """A forest's values on some rows, in buffers that serve for all of Adam's steps."""
 
     def __init__(self, forest: Forest, inputs: Floats, sqrt_weights: Floats) -> None:
-        self._layers, self._inputs = forest.layers, inputs
-        self._sqrt_weights = sqrt_weights if np.ptp(sqrt_weights) or sqrt_weights[0] != 1 else None
+        self._layers, self._inputs, self._sqrt_weights = forest.layers, inputs, sqrt_weights
         self.basis = np.empty((forest.n_lines + len(forest), len(sqrt_weights)), inputs.dtype)
         self.basis[: forest.n_lines] = inputs[forest.lines] * sqrt_weights
         self.trees = self.basis[forest.n_lines :]
@@ -127,10 +126,7 @@ class Semantics:
         np.matmul(slopes, self._inputs, out=self.gates)
         apply_gate(self.gates, self._scale)
         first, *others = (self.gates[layer] for layer in self._layers)
-        if self._sqrt_weights is None:
-            self.trees[:] = first
-        else:
-            np.multiply(first, self._sqrt_weights, out=self.trees)
+        np.multiply(first, self._sqrt_weights, out=self.trees)
         for gates in others:
             self.trees[: len(gates)] *= gates
 
@@ -142,7 +138,3 @@ class Semantics:
         for layer in self._layers:
             work[layer] *= self.trees[: layer.stop - layer.start]
         return work
-
-    def slope_gradient(self, residual: Floats) -> Floats:
-        """The derivative of `tree . residual` by each gate's slopes. It uses up `gates`."""
-        return self.sensitivities() @ (self._inputs * (4 * residual)).T

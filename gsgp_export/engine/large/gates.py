@@ -16,7 +16,7 @@ _OPEN_SIGNALS = 32
 # Among more signals than this, a signal's use so far counts for more, so that it is drawn as often.
 _FEW_SIGNALS = 30
 # The standard deviation of the logarithm of a smooth gate's steepness.
-_STEEPNESS_SCATTER = 0.7
+_STEEPNESS_SCATTER = 0.6
 # The share of gates that are sharp. Such a gate rises across a share of the rows, whose median is
 # the second number, and whose logarithm has the third as its standard deviation.
 _SHARP, _SHARP_WIDTH, _WIDTH_SCATTER = 0.45, 0.06, 1.0

@@ -20,6 +20,11 @@ from gsgp_export.support.arrays import Bools, Floats
 _NEW_TREES, _GROWTH = 3, 0.25
 # Rows at a time in the last least squares, so that the trees' values stay in the cache.
 _BLOCK = 2048
+# The final tuning is not validated, so it takes a fraction of the learning rate.
+_FINISHING_MOVES, _FINISHING_RATE = 12, 0.3
+# The final tuning has overshot if it multiplies the loss by more than this, which weight decay
+# alone may. It tries these shares of its learning rate.
+_OVERSHOOT, _RATES_TRIED = 1.03, (1, 0.1)
 # A slope this small changes a gate by less than it costs to write.
 _NEGLIGIBLE_SLOPE = 0.02
 
@@ -91,20 +96,51 @@ def advance(
     )
 
 
+def carried_on(
+    individual: Individual, batch: Batch, settings: LineageSettings, seeds: list[tuple[int, ...]]
+) -> Individual:
+    """After a generation for each seed, in which new trees only take the place of weak ones."""
+    forest, removed = individual.forest, individual.removed
+    limit = settings.limit._replace(
+        trees=len(forest), nodes=settings.limit.term_sizes(forest).sum()
+    )
+    settings = settings._replace(limit=limit)
+    for seed in seeds:
+        *_, forest, removed = advance(forest, removed, batch, [], settings, seed)
+    return finish(forest, removed, batch, batch, settings)
+
+
 def finish(
-    individual: Individual, sample: Batch, everything: Batch, settings: LineageSettings
+    old: Forest,
+    removed: tuple[Forest, ...],
+    sample: Batch,
+    everything: Batch,
+    settings: LineageSettings,
 ) -> Individual:
     """Tune on rows that include the lineage's own validation fold, and set its steps from all."""
-    old = individual.forest
+    schedule = settings.schedule
+    rate = schedule.learning_rate * _FINISHING_RATE
+    schedule = schedule._replace(moves=_FINISHING_MOVES, learning_rate=rate)
     free = old.free & (np.abs(old.slopes) > _NEGLIGIBLE_SLOPE)
     free[..., -1] = old.free[..., -1]
     forest = Forest.of(old.signals, old.lines, old.slopes * free, free, old.depth, old.born)
     with one_blas_thread():
-        tuned = tune(forest, sample, settings.prior, settings.schedule)
+        tuned = _tuned_safely(forest, sample, settings.prior, schedule)
         kept = worth_keeping(tuned.forest, tuned.solution, settings.prior.noise, settings.limit)
         forest, lost = split(tuned.forest, kept)
         steps = _steps_from_blocks(forest, sample, everything, settings)
-    return Individual(forest, steps, (*individual.removed, lost))
+    return Individual(forest, steps, (*removed, lost))
+
+
+def _tuned_safely(forest: Forest, batch: Batch, prior: Prior, schedule: Schedule) -> Tuned:
+    """Near an exact fit Adam overshoots, and no later generation would make up for it."""
+    still = tune(forest, batch, prior, schedule._replace(moves=0))
+    for share in _RATES_TRIED:
+        rate = share * schedule.learning_rate
+        tuned = tune(forest, batch, prior, schedule._replace(learning_rate=rate))
+        if tuned.residual @ tuned.residual <= _OVERSHOOT * (still.residual @ still.residual):
+            return tuned
+    return still
 
 
 def _latest(removed: tuple[Forest, ...], trees: int) -> tuple[Forest, ...]:

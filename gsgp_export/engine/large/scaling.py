@@ -16,6 +16,8 @@ _WIDE = 48
 _SAMPLE = 50_000
 # A positive feature whose values span this ratio may be better read by its logarithm.
 _LOG_SPAN = 8
+# Any other has a heavy tail from this skewness on, if it has at least this many values.
+_HEAVY_SKEW, _FEWEST_TAIL_VALUES = 1.2, 8
 # A linear effect is clear above this correlation, plus this many of its standard errors.
 _CLEAR_CORRELATION, _CLEAR_ERRORS = 0.3, 4
 # A feature with a value this many spreads from its centre would let one new row run away.
@@ -33,7 +35,7 @@ _LARGEST = 1e7
 
 
 class Signal(msgspec.Struct, frozen=True, array_like=True):
-    """`(f(clip(feature, low, high)) - centre) / spread`, where f is log or nothing."""
+    """`(f(clip(feature, low, high) + shift) - centre) / spread`, where f is log or nothing."""
 
     feature: int
     centre: float
@@ -46,13 +48,16 @@ class Signal(msgspec.Struct, frozen=True, array_like=True):
     linear: bool = True
     # A second feature, which is subtracted from the first before all else.
     minus: int | None = None
+    # What is added before the logarithm.
+    shift: float = 0.0
 
     def values(self, features: Floats) -> Floats:
         """The signal, from all the features' values."""
         feature = features[self.feature]
         feature = feature if self.minus is None else feature - features[self.minus]
         clipped = feature if self.low is None else np.clip(feature, self.low, self.high)
-        return ((np.log(clipped) if self.logarithmic else clipped) - self.centre) / self.spread
+        shaped = np.log(clipped + self.shift) if self.logarithmic else clipped
+        return (shaped - self.centre) / self.spread
 
     def node(self, b: Builder, features: Sequence[Feature]) -> tuple[int, float]:
         """A node, and the centre that is still to be taken from it."""
@@ -61,7 +66,7 @@ class Signal(msgspec.Struct, frozen=True, array_like=True):
             node = b.apply("sub", node, features[self.minus].node(b))
         for op, bound in (("max", self.low), ("min", self.high)):
             node = node if bound is None else b.apply(op, node, b.const(bound))
-        node = b.apply("log", node) if self.logarithmic else node
+        node = b.apply("log", b.sum([(1, node)], self.shift)) if self.logarithmic else node
         if abs(self.centre) > _FAR * self.spread:
             return b.sum([(1, node)], -self.centre), 0.0
         return node, self.centre
@@ -147,6 +152,8 @@ def choose_scaling(problem: Problem) -> Scaling:
             )
         if has_line:
             signals.append(Signal(feature, *plain.at(k), False, least, most, k not in logged))
+    skewed = np.setdiff1d(np.flatnonzero(plain.skew > _HEAVY_SKEW), spans)
+    signals += _shifted_logarithms(problem, numbers[skewed])
     signals += [] if is_wide else _differences(problem, numbers)
     centre = float(np.average(problem.target, weights=problem.weights))
     extent = float(np.ptp(problem.target))
@@ -154,6 +161,18 @@ def choose_scaling(problem: Problem) -> Scaling:
         return Scaling(tuple(signals), float(problem.target[0]), 1.0)
     variance = np.average(((problem.target - centre) / extent) ** 2, weights=problem.weights)
     return Scaling(tuple(signals), centre, extent * float(np.sqrt(variance)))
+
+
+def _shifted_logarithms(problem: Problem, skewed: Ints) -> Iterator[Signal]:
+    """For a long upper tail that starts at or near 0, as of counts and areas: nearly its ranks."""
+    for k in (k for k in skewed.tolist() if not problem.features[k].is_trend):
+        values = problem.values[k, evenly(len(problem.target), _QUARTILE_ROWS)]
+        least, levels = float(problem.values[k].min()), np.unique(values)
+        if len(levels) >= _FEWEST_TAIL_VALUES and values.mean() > np.median(values):
+            shift = float(np.quantile(values[values > least] - least, 0.25)) - least
+            logs = np.log(values + shift)
+            moments = float(logs.mean()), float(logs.std())
+            yield Signal(k, *moments, True, least, linear=False, shift=shift)
 
 
 def _differences(problem: Problem, numbers: Ints) -> Iterator[Signal]:

@@ -18,11 +18,14 @@ TINY = 1e-12
 _BIAS_SPREAD = 4.0
 # A tree's ridge penalty is this factor times noise**3, up to a cap. A line's is the last factor
 # times noise**2. Both vanish on clean data. They are empirical.
-_TREE_PENALTY, _MOST_TREE_PENALTY, _LINE_PENALTY = 1000, 6.0, 100
+_TREE_PENALTY, _MOST_TREE_PENALTY, _LINE_PENALTY = 1100, 5.0, 120
 # A gate's expected slope without noise, its growth with the noise's root, and where that stops.
-_LEAST_STEEPNESS, _STEEPNESS_GROWTH, _STEEPEST_NOISE = 1.1, 5, 0.3
+_LEAST_STEEPNESS, _STEEPNESS_GROWTH, _STEEPEST_NOISE = 0.7, 5.7, 0.3
 # A gate is sharp from this many expected slopes on.
 _SHARP_SLOPE = 1.5
+# With full freedom this share of the weight decay is left. Each lineage then validates worse, but
+# their average is better.
+_FREE_DECAY = 0.15
 
 
 class Prior(NamedTuple):
@@ -34,6 +37,8 @@ class Prior(NamedTuple):
     directions: Floats | None = None
     # From 0 to 1: how far mutation looks for local structure, with sharp gates and chosen parents.
     detail: float = 0.0
+    # From 0 to 1: how freely Adam shapes each gate to its own rows, which few rows cannot bear.
+    freedom: float = 0.0
 
     @property
     def tree_penalty(self) -> float:
@@ -60,7 +65,8 @@ class Prior(NamedTuple):
         steepest = np.abs(forest.slopes[forest.gate_index][:, :-1]).max(axis=1, initial=0)
         widening = np.maximum(1, steepest / (_SHARP_SLOPE * self.steepness))
         spreads = np.append(np.full(len(forest.signals), self.steepness), _BIAS_SPREAD)
-        return (self.noise / np.outer(widening, spreads) ** 2).astype(forest.slopes.dtype)
+        strength = self.noise * _FREE_DECAY**self.freedom
+        return (strength / np.outer(widening, spreads) ** 2).astype(forest.slopes.dtype)
 
 
 class Solution(NamedTuple):

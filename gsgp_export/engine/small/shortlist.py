@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsgp_export.engine.front import NEARLY_BEST, improving
+from gsgp_export.engine.front import LEAST_GAIN, improving
 from gsgp_export.engine.small.fitting.linear_algebra import TINY
 from gsgp_export.engine.small.fitting.validation import ValidatedForm
 from gsgp_export.engine.small.form.algebra import features_in
@@ -31,7 +31,7 @@ def shortlist(forms: list[ValidatedForm]) -> list[ValidatedForm]:
     """
     kept = undominated(forms)
     losses = [form.validation_loss for form in kept]
-    limit = min(losses) * (1 + NEARLY_BEST) ** 2
+    limit = min(losses) * (1 + LEAST_GAIN) ** 2
     needed = {k for k, form in enumerate(kept) if form.is_law}
     needed.add(next(k for k, loss in enumerate(losses) if loss <= limit))
     return [kept[k] for k in thinned([form.size for form in kept], losses, needed)]

@@ -122,8 +122,9 @@ def test_every_formula_keeps_the_node_budget(budget):
     assert all(model.pick(k + 1).n_nodes <= budget for k in range(len(model.record.formulas)))
 
 
-def test_the_default_is_the_smallest_formula_within_one_percent(serial):
+def test_the_default_is_the_smallest_formula_that_is_nearly_the_best(serial):
     errors = [formula.validation_rmse for formula in serial.record.formulas]
     sizes = [serial.pick(k + 1).n_nodes for k in range(len(errors))]
     assert sizes == sorted(sizes)
-    assert serial.record.default == np.argmax(np.array(errors) <= 1.01 * min(errors))
+    default = serial.record.default
+    assert errors[default] <= 1.01 * min(errors) and errors[default - 1] > 1.005 * min(errors)

@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 
 from gsgp_export import load
+from gsgp_export.engine.large.lineage import Individual, initial_forest
 from gsgp_export.engine.large.pruning import SizeLimit
+from gsgp_export.engine.large.scaling import choose_scaling, scaled_batch
 from gsgp_export.engine.large.steps import Prior
+from gsgp_export.engine.large.students.teaching import Teacher
 from gsgp_export.engine.large.students.thinning import forward_selection, thinned
 from gsgp_export.engine.large.tuning import Schedule, tune
 from gsgp_export.support.scores import rmse
 from tests.engine.large.test_mathematics import random_forest_and_rows
-from tests.generated import quick, write_csv
+from tests.generated import problem_of, quick, write_csv
 
 RNG = np.random.default_rng(0)
 X, PROBES = RNG.random((600, 4)), RNG.random((2000, 4))
@@ -97,3 +100,36 @@ def test_every_student_of_a_monotone_model_is_monotone():
     for number in range(len(model.record.formulas)):
         predict = model.pick(number + 1).predict
         assert (predict(PROBES + np.array([0.05, 0, 0, -0.05])) >= predict(PROBES) - 1e-9).all()
+
+
+def teacher_of(X):
+    problem = problem_of(X, y)
+    rows = scaled_batch(problem, scaling := choose_scaling(problem))
+    forest = initial_forest(rows)
+    return Teacher([(1.0, Individual(forest, np.ones(forest.n_lines)))], rows, problem, scaling, 0)
+
+
+def test_new_rows_combine_only_values_that_the_table_has():
+    grid = np.column_stack([np.floor(5 * X[:, :3]) ** 2, np.exp(6 * X[:, 3])])
+    teacher = teacher_of(grid)
+    own, lessons = teacher.lessons(600).values, teacher.lessons(4000).values
+    assert all(np.isin(new, old).all() for new, old in zip(lessons, own, strict=True))
+    assert np.unique(lessons, axis=1).shape[1] > 3000
+    # The last input has two signals, itself and its logarithm, which must stay in step.
+    assert len(lessons) == 5 and (np.diff(lessons[4, np.argsort(lessons[3])]) >= 0).all()
+
+
+def test_students_are_checked_on_rows_that_they_do_not_learn_from():
+    teacher = teacher_of(X)
+    checked, lessons = teacher.check_rows(100).values, teacher.lessons(500).values
+    assert np.unique(np.hstack([checked, lessons]), axis=1).shape[1] == 600
+
+
+def test_a_students_validation_error_tells_what_it_loses():
+    model = quick(effort=1).fit(X, y).model_
+    *students, whole = map(model.pick, range(1, 1 + len(model.record.formulas)))
+    students = [student for student in students if student.n_nodes > 400]
+    assert len(students) > 2
+    for student in students:
+        stated = student.formula.validation_rmse**2 - whole.formula.validation_rmse**2
+        assert 0.5 < stated / rmse(student.predict(PROBES) - whole.predict(PROBES)) ** 2 < 2

@@ -109,7 +109,8 @@ def test_steps_keep_their_signs():
 def grown(problem):
     recorder, folds = Recorder(problem.n_inputs), deal_folds(problem.groups, None, 0)
     ensemble = grow_ensemble(problem, folds, Auto(effort=0.2), Control(), recorder, np.inf)
-    return recorder.history(), ensemble.candidates
+    candidates = [*ensemble.linear, *ensemble.students(np.inf), ensemble.crossover]
+    return recorder.history(), candidates
 
 
 def awkward_frame():
@@ -120,6 +121,7 @@ def awkward_frame():
         {"far": 1.7e9 + 50 * X[:, 0], "skewed": np.exp(6 * X[:, 1]), "tiny": 1e-20 * X[:, 2]}
     )
     frame = frame.assign(kind=np.array(["a", "b", "c"])[level], same=7.0)
+    frame = frame.assign(count=np.floor(rng.lognormal(1, 1.5, 300)))
     return frame, y + level * X[:, 0]
 
 

@@ -62,3 +62,16 @@ def test_a_tree_that_overflows_is_dropped_and_the_rest_are_tuned(slope):
     forest.slopes[2, 0, 1] = slope
     tuned = tune(forest, batch, Prior(0.1), Schedule(3, 0.1))
     np.testing.assert_array_equal(tuned.residual, expected.residual)
+
+
+def test_a_heavy_tail_from_zero_is_also_read_by_its_logarithm():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.floor(rng.lognormal(1, 2, 3000)), rng.random((3000, 2))])
+    truth = np.sin(np.log1p(X[:, 0]) * (1 + X[:, 1])) + X[:, 2]
+    y = truth[:600] + 0.1 * rng.standard_normal(600)
+    shifted = [s.feature for s in choose_scaling(problem_of(X[:600], y)).signals if s.shift]
+    assert shifted == [0]
+    model = quick(effort=0.5).fit(X[:600], y).model_
+    assert np.median(np.abs(model.predict(X[600:]) - truth[600:])) < 0.04
+    with pytest.warns(Warning, match="range"):
+        assert np.isfinite(model.predict([[-50, 0.5, 0.5]])).all()

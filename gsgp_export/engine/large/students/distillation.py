@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsgp_export.engine.front import QUICK_NODES, share_conceded
 from gsgp_export.engine.large.forest import Forest
 from gsgp_export.engine.large.lineage import Individual, LineageSettings
 from gsgp_export.engine.large.monotone import step_signs
@@ -18,18 +19,23 @@ from gsgp_export.engine.large.students.thinning import forward_selection, thinne
 from gsgp_export.engine.large.tuning import Tuned, tune
 
 # The first student has this share of the ensemble's nodes, and each next this share of the last's.
-# Adam makes up for a small cut in a few moves, and for a large one hardly at all.
-_FIRST_SHARE, _SHRINK, _MOVES = 0.36, 0.75, 6
-# A larger student takes long to tune and is still large, so it is made only for a node budget.
-_MOST_NODES = 30_000
+# Adam makes up for such a cut in this many moves, and for a much larger one hardly at all.
+_FIRST_SHARE, _SHRINK, _MOVES = 0.36, 0.6, 14
+# More moves take up to about this factor off a student's distance. That is worth their time only
+# where it would let the first student stand in for an ensemble of over this many nodes.
+_MORE_MOVES, _MORE_GAIN, _SLOW_NODES = 70, 2.2, 2 * QUICK_NODES
+# This share of a quick formula's nodes is the student's, and the rest is for a small parent.
+_ROOM = 0.98
 # The first student starts close to its optimum, so it takes this share of the learning rate.
 # Smaller ones have further to go, and take up to the second share.
-_FIRST_RATE, _MOST_RATE = 0.12, 0.4
+_FIRST_RATE, _MOST_RATE = 0.2, 0.6
 # Below this the search for small formulas does better than gates. It offers no monotone formula, so
 # those go on down to about one tree.
 _FEWEST_NODES, _FEWEST_MONOTONE_NODES = 500, 25
-# A student is tuned on this many rows for each tree, drawn from this many times as many.
-_ROWS_PER_TREE, _FEWEST_ROWS, _DRAWS = 16, 500, 2.5
+# A student learns from this many rows for each tree, and a move reads the third number for each.
+_ROWS_PER_TREE, _FEWEST_ROWS, _MOVE_ROWS_PER_TREE = 40, 600, 4
+# The share of the first student's rows on which its trees are selected.
+_SELECTION_SHARE = 0.4
 # Rows enough to measure a student's distance from the ensemble.
 _CHECK_ROWS = 1000
 
@@ -42,52 +48,58 @@ class Student(NamedTuple):
     distance: float
 
 
-def distil(teacher: Teacher, settings: LineageSettings, max_nodes: float) -> Iterator[Student]:
-    """Ever smaller students. Even if time is up, one of them is within `max_nodes`."""
-    pool, deadline = _pooled(teacher.parts), settings.schedule.deadline
+def distil(
+    teacher: Teacher, settings: LineageSettings, max_nodes: float, loss: float
+) -> Iterator[Student]:
+    """Ever smaller students of an ensemble that has this loss on the scaled target.
+
+    Even if time is up, one of them is within `max_nodes`.
+    """
+    total = settings.limit.term_sizes(_pooled(teacher.parts)).sum()
+    sizes = _sizes(total, max_nodes, settings.prior.directions is not None)
+
+    def in_time() -> Iterator[float]:
+        last = total
+        for size in sizes:
+            if time.time() < settings.schedule.deadline:
+                yield (last := size)
+        if last > max_nodes:
+            yield max_nodes
+
+    return of_sizes(teacher, settings, in_time(), loss)
+
+
+def of_sizes(
+    teacher: Teacher, settings: LineageSettings, sizes: Iterator[float], loss: float
+) -> Iterator[Student]:
+    """A student within each of these falling sizes."""
+    if (nodes := next(sizes, None)) is None:
+        return
+    pool = _pooled(teacher.parts)
     limit = settings.limit._replace(trees=len(pool))
     total = limit.term_sizes(pool).sum()
-    sizes = _sizes(total, max_nodes, settings.prior.directions is not None)
-    if time.time() >= deadline:
-        sizes = [max_nodes] if total > max_nodes else []
-    if not sizes:
-        return
-    trees = len(pool) * sizes[0] / total
-    lessons, check = (
-        teacher.lessons(round(_DRAWS * _rows_for(trees))),
-        teacher.new_rows(_CHECK_ROWS),
-    )
-    batch = lessons.take(slice(_rows_for(trees)))
-    forest = _selected(pool, batch, settings, sizes.pop(0))
+    rows = _rows_for(len(pool) * min(1, nodes / total))
+    check, lessons = teacher.check_rows(_CHECK_ROWS), teacher.lessons(rows)
+    forest = _selected(pool, lessons.take(slice(round(_SELECTION_SHARE * rows))), settings, nodes)
+    # The distance at which the front would take the first student in place of the ensemble.
+    wanted = loss * ((1 + share_conceded(nodes, total)) ** 2 - 1) * (total > _SLOW_NODES)
     while True:
-        size = limit.term_sizes(forest).sum()
-        batch = lessons.take(teacher.rng.permutation(len(lessons.target))[: _rows_for(len(forest))])
-        tuned = _tuned(forest, batch, settings, size / total)
-        student = Individual(tuned.forest, tuned.solution.steps)
-        errors = student.predict(check) - check.target
-        yield Student(student, size, float(np.average(errors**2, weights=check.sqrt_weights**2)))
-        if time.time() >= deadline:
-            sizes = [max_nodes] if size > max_nodes else []
-        if not (sizes := [nodes for nodes in sizes if nodes < size]):
+        size, batch = limit.term_sizes(forest).sum(), lessons.take(slice(_rows_for(len(forest))))
+        tuned = _tuned(forest, batch, settings, _MOVES, size / total)
+        student = _checked(tuned, size, check)
+        if wanted < student.distance < _MORE_GAIN * wanted:
+            tuned = _tuned(tuned.forest, batch, settings, _MORE_MOVES, size / total)
+            student = _checked(tuned, size, check)
+        yield student
+        if (nodes := next(sizes, None)) is None:
             return
-        forest = thinned(tuned, batch, limit._replace(nodes=sizes.pop(0)))
-
-
-def retaught(
-    students: list[Individual], teacher: Teacher, settings: LineageSettings
-) -> list[Individual]:
-    """The students after a tuning to an ensemble that has changed a little."""
-    lessons = teacher.lessons(round(_DRAWS * _rows_for(max(len(s.forest) for s in students))))
-    tuned = (
-        _tuned(forest, lessons.take(slice(round(_DRAWS * _rows_for(len(forest))))), settings)
-        for forest in (student.forest for student in students)
-    )
-    return [Individual(each.forest, each.solution.steps) for each in tuned]
+        forest, wanted = thinned(tuned, batch, limit._replace(nodes=nodes)), 0
 
 
 def _sizes(total: float, max_nodes: float, is_monotone: bool) -> list[float]:
     """The students' sizes, falling. They pass through `max_nodes` if the ensemble is larger."""
-    first = min(_FIRST_SHARE * total, _MOST_NODES)
+    # A larger student takes long to tune and is still slow, so it is made only for a node budget.
+    first = min(_FIRST_SHARE * total, _ROOM * QUICK_NODES)
     fewest: float = _FEWEST_MONOTONE_NODES if is_monotone else _FEWEST_NODES
     start, fewest = (max_nodes, min(fewest, max_nodes)) if total > max_nodes else (first, fewest)
     above = max(0, math.floor(math.log(start / first, _SHRINK)))
@@ -100,13 +112,23 @@ def _rows_for(trees: float) -> int:
 
 
 def _tuned(
-    forest: Forest, batch: Batch, settings: LineageSettings, share: float = _FIRST_SHARE
+    forest: Forest, batch: Batch, settings: LineageSettings, moves: int, share: float
 ) -> Tuned:
     """`share` is the student's size over the ensemble's."""
     rate = min(_MOST_RATE, _FIRST_RATE * math.sqrt(_FIRST_SHARE / share))
-    schedule = settings.schedule
-    schedule = schedule._replace(moves=_MOVES, learning_rate=rate * schedule.learning_rate)
-    return tune(forest, batch, settings.prior, schedule)
+    schedule = settings.schedule._replace(
+        moves=moves,
+        learning_rate=rate * settings.schedule.learning_rate,
+        rows_per_tree=_MOVE_ROWS_PER_TREE,
+    )
+    # The ensemble's predictions have no noise to overfit.
+    return tune(forest, batch, settings.prior._replace(freedom=1.0), schedule)
+
+
+def _checked(tuned: Tuned, size: float, check: Batch) -> Student:
+    individual = Individual(tuned.forest, tuned.solution.steps)
+    errors = individual.predict(check) - check.target
+    return Student(individual, size, float(np.average(errors**2, weights=check.sqrt_weights**2)))
 
 
 def _pooled(parts: Parts) -> Forest:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gsgp_export.engine.large.forest import Forest
+from gsgp_export.engine.large.frames import local_moments
 from gsgp_export.engine.large.pruning import SizeLimit, split, worth_keeping
 from gsgp_export.engine.large.scaling import Batch
 from gsgp_export.engine.large.steps import ROUNDING, TINY
@@ -83,12 +84,11 @@ def _slope_losses(tuned: Tuned, batch: Batch) -> tuple[Floats, Floats]:
     The best constant is the signal's mean over the rows where the gate matters. It is returned too.
     """
     forest, at = tuned.forest, tuned.forest.gate_index
-    inputs, leverage = batch.inputs(forest.signals), tuned.semantics.sensitivities() ** 2
-    sums, squares = leverage @ inputs.T, leverage @ (inputs * inputs).T
-    means = sums / np.maximum(sums[:, -1:], TINY)
+    inputs = batch.inputs(forest.signals)
+    totals, means, variances = local_moments(tuned.semantics.sensitivities(), inputs)
     steps = 4 * tuned.solution.steps[forest.n_lines + at[0], None]
     losses, centres = np.zeros((2, *forest.slopes.shape))
-    losses[at], centres[at] = (steps * forest.slopes[at]) ** 2 * (squares - means * sums), means
+    losses[at], centres[at] = (steps * forest.slopes[at]) ** 2 * totals * variances, means
     return losses[..., :-1], centres[..., :-1]
 
 
