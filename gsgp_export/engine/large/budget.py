@@ -21,8 +21,8 @@ from gsgp_export.support.arrays import Floats
 _GENERATIONS = 20
 _TREES = 120
 _MOVES = 8
-# Fewer rows for each tree in a move save little more time, and the steps begin to fit their noise.
-_ROWS_PER_TREE = 11
+# With fewer rows for each tree in a move, its steps fit those rows and mislead the gradient.
+_ROWS_PER_TREE = 18
 # Gates fitted closely to their own rows overfit up to the first number of rows. The second bear it.
 _FREE_ROWS = 400, 1100
 # More would take a wide table's model past the size limit of a model file.

@@ -21,6 +21,8 @@ from gsgp_export.engine.large.lineage import (
     finish,
 )
 from gsgp_export.engine.large.scaling import Batch
+from gsgp_export.engine.large.steps import Prior
+from gsgp_export.engine.large.tuning import Schedule
 from gsgp_export.engine.large.workers import Runner
 from gsgp_export.engine.problem import Control
 from gsgp_export.support.arrays import Floats, Ints
@@ -32,15 +34,19 @@ _PATIENCE = 2
 # Go on only with time for this many generations: the next, and the final tuning on all rows.
 _RESERVED_GENERATIONS = 2.2
 # Stop when this many generations, or this share of the budget's if more, have not brought the last
-# share off the error.
-_STALL, _STALL_SHARE, _STALL_GAIN = 4, 0.2, 0.012
+# share off the error. On clean data a few wild predictions hide progress for that long. Noise
+# steadies the error, and spares a share of the wait.
+_STALL, _STALL_SHARE, _STALL_GAIN, _STALL_SPARED = 6, 0.3, 0.012, 0.4
 # Smooth gates are still doing well while a generation brings this share off the error.
 _QUICK_GAIN = 0.15
 # With the first number of rows, local structure is found only by chance. The second are enough.
 _DETAIL_ROWS = 250, 700
+# Once progress has slowed, the error left counts as noise from the first share of the target's
+# variance on, and fully at the second.
+_NOISY = 0.05, 0.2
 # Detail needs more trees and less tuning, so it spares this share of Adam's moves. So does noise,
-# from the first share of the target's variance on, and fully at the second.
-_MOVES_SPARED, _NOISY = 0.4, (0.05, 0.2)
+# which also spares the second share of the rows that a move reads.
+_MOVES_SPARED, _ROWS_SPARED = 0.4, 0.5
 # Below this, float32 sees no difference.
 _LEAST_NOISE = 1e-8
 
@@ -148,13 +154,23 @@ class Evolution:
         """The lineages' settings at the present noise, for work that must end by `deadline`."""
         settings = self.budget.settings
         left = min(deadline, self.control.deadline) - time.monotonic()
-        has_slowed = self._has_slowed()
-        detail = has_slowed * float(np.interp(len(self.rows.target), _DETAIL_ROWS, (0, 1)))
-        spared = _MOVES_SPARED * max(detail, has_slowed * np.interp(self.noise, _NOISY, (0, 1)))
-        moves = round(settings.schedule.moves * (1 - spared))
-        return settings._replace(
-            prior=settings.prior._replace(noise=self.noise, detail=detail),
-            schedule=settings.schedule._replace(moves=moves, deadline=time.time() + left),
+        prior = self._prior()
+        moves = settings.schedule.moves * (1 - _MOVES_SPARED * max(prior.detail, prior.noisiness))
+        schedule = Schedule(
+            round(moves),
+            settings.schedule.learning_rate,
+            time.time() + left,
+            settings.schedule.rows_per_tree * (1 - _ROWS_SPARED * prior.noisiness),
+        )
+        return settings._replace(prior=prior, schedule=schedule)
+
+    def _prior(self) -> Prior:
+        prior = self.budget.settings.prior._replace(noise=self.noise)
+        if not self._has_slowed():
+            return prior
+        return prior._replace(
+            detail=float(np.interp(len(self.rows.target), _DETAIL_ROWS, (0, 1))),
+            noisiness=float(np.interp(self.noise, _NOISY, (0, 1))),
         )
 
     def _has_slowed(self) -> bool:
@@ -181,7 +197,8 @@ class Evolution:
 
     def _has_converged(self) -> bool:
         losses = self.losses()
-        stall = max(_STALL, round(_STALL_SHARE * self.budget.generations))
+        stall = max(_STALL, _STALL_SHARE * self.budget.generations)
+        stall = round(stall * (1 - _STALL_SPARED * self._prior().noisiness))
         earlier = losses[:-stall].min(initial=np.inf)
         return (
             len(losses) - 1 - self._last_good() >= _PATIENCE

@@ -21,7 +21,7 @@ _NEW_TREES, _GROWTH = 3, 0.25
 # Rows at a time in the last least squares, so that the trees' values stay in the cache.
 _BLOCK = 2048
 # The final tuning is not validated, so it takes a fraction of the learning rate.
-_FINISHING_MOVES, _FINISHING_RATE = 12, 0.3
+_FINISHING_MOVES, _FINISHING_RATE = 9, 0.35
 # The final tuning has overshot if it multiplies the loss by more than this, which weight decay
 # alone may. It tries these shares of its learning rate.
 _OVERSHOOT, _RATES_TRIED = 1.03, (1, 0.1)

@@ -12,8 +12,8 @@ from gsgp_export.engine.large.steps import ROUNDING, TINY, Prior
 from gsgp_export.engine.large.tuning import Tuned
 from gsgp_export.support.arrays import Bools, Floats, Ints, row_chunks
 
-# The random trees drawn for each generation of a lineage.
-_CANDIDATES = 200
+# The random trees drawn for each generation of a lineage, and the share of them that noise spares.
+_CANDIDATES, _SPARED = 200, 0.35
 # The chance that a varied tree of several gates has one replaced, not one added.
 _REPLACED = 0.3
 # The share of candidates that vary a present tree. Of those, the second share add their gate to the
@@ -68,16 +68,16 @@ def offspring(
     inputs = batch.inputs(forest.signals)
     steepness = (prior.steepness * gated)[forest.signals]
     trees = _random_trees(tuned, forest, inputs, batch.sqrt_weights, steepness, prior, rng)
-    spare = np.flatnonzero(~forest.lines)
+    drawn, spare = len(trees.values), np.flatnonzero(~forest.lines)
     values = np.vstack([trees.values, inputs[spare] * batch.sqrt_weights])
     correlations = values @ tuned.residual
     if prior.directions is not None:
-        on_trees, on_lines = np.split(correlations, [_CANDIDATES])
+        on_trees, on_lines = np.split(correlations, [drawn])
         on_trees *= admissible(forest, trees.slopes, on_trees, prior.directions)
         on_lines *= on_lines * local_directions(forest, prior.directions)[spare] >= 0
     chosen = _select(tuned, values, correlations, prior.tree_penalty, count)
-    lines, picked = forest.lines.copy(), chosen[chosen < _CANDIDATES]
-    lines[spare[chosen[chosen >= _CANDIDATES] - _CANDIDATES]] = True
+    lines, picked = forest.lines.copy(), chosen[chosen < drawn]
+    lines[spare[chosen[chosen >= drawn] - drawn]] = True
     genes = trees.slopes[picked], trees.free[picked], trees.depth[picked]
     return Forest.of(forest.signals, lines, *genes, born=np.zeros_like(picked))
 
@@ -92,15 +92,16 @@ def _random_trees(
     rng: np.random.Generator,
 ) -> _RandomTrees:
     """A present tree with one gate added or replaced, or one or two fresh gates."""
-    slopes, free = random_gates(forest, inputs, steepness, _CANDIDATES, prior.detail, rng)
+    count = round(_CANDIDATES * (1 - _SPARED * prior.noisiness))
+    slopes, free = random_gates(forest, inputs, steepness, count, prior.detail, rng)
     values = slopes @ inputs
     apply_gate(values, np.empty_like(values))
-    shape = (_CANDIDATES, MAX_GATES, len(inputs))
+    shape = (count, MAX_GATES, len(inputs))
     trees = _RandomTrees(
-        values, np.zeros(shape, slopes.dtype), np.zeros(shape, bool), np.ones(_CANDIDATES, int)
+        values, np.zeros(shape, slopes.dtype), np.zeros(shape, bool), np.ones(count, int)
     )
-    varied = int(_VARIED * _CANDIDATES) if len(forest) else 0
-    layer = np.zeros(_CANDIDATES, int)
+    varied = int(_VARIED * count) if len(forest) else 0
+    layer = np.zeros(count, int)
     if varied:
         parent = rng.integers(len(forest), size=varied)
         guided = int(_GUIDED * prior.detail * varied) if forest.depth[-1] < MAX_GATES else 0
@@ -116,10 +117,10 @@ def _random_trees(
         values[:varied][replaces] /= np.maximum(old, _LEAST_GATE)
         trees.slopes[:varied], trees.free[:varied] = forest.slopes[parent], forest.free[parent]
         trees.depth[:varied] = depth + ~replaces
-    everyone = np.arange(_CANDIDATES)
+    everyone = np.arange(count)
     trees.slopes[everyone, layer], trees.free[everyone, layer] = slopes, free
-    pairs = (_CANDIDATES - varied) // 2
-    first, second = slice(varied, varied + pairs), slice(_CANDIDATES - pairs, None)
+    pairs = (count - varied) // 2
+    first, second = slice(varied, varied + pairs), slice(count - pairs, None)
     values[first] *= values[second]
     trees.slopes[first, 1], trees.free[first, 1], trees.depth[first] = (
         slopes[second],

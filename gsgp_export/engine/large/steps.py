@@ -39,6 +39,8 @@ class Prior(NamedTuple):
     detail: float = 0.0
     # From 0 to 1: how freely Adam shapes each gate to its own rows, which few rows cannot bear.
     freedom: float = 0.0
+    # From 0 to 1: how far noise hides what more work would find, so that the work can be spared.
+    noisiness: float = 0.0
 
     @property
     def tree_penalty(self) -> float:

@@ -20,10 +20,10 @@ from gsgp_export.support.arrays import Floats
 # be within the second number too, which a fit that is exact by chance misses by far.
 _EXACT, _EXACT_OUT_OF_FOLD = 3, 1e3
 # The best of many approximations does worse on new rows than its terms' penalties allow for, and
-# would displace a better large model. The fewer rows its constants rest on, the more so: on public
-# tables the logarithm of its loss is short by about this many times their mean leverage, and at
-# most 0.7. A formula of under 12 nodes was chosen from fewer, and bears its share.
-_OPTIMISM, _MOST_OPTIMISM, _OPTIMISTIC_NODES = 2.0, 0.7, 12
+# would displace a better large model. On public tables the logarithm of its loss is short by about
+# this share of its selection leverage, and at most 0.7. A formula of under 12 nodes was chosen from
+# fewer, and bears its share.
+_OPTIMISM, _MOST_OPTIMISM, _OPTIMISTIC_NODES = 0.15, 0.7, 12
 POLE_NOTICE = (
     "The formula has a pole inside the training ranges. The law that was recovered needs it, "
     "so inputs near the pole give very large predictions."
@@ -67,7 +67,7 @@ def as_candidate(
 
 def _optimism(found: ValidatedForm) -> float:
     """The share by which an approximation's loss on new rows is likely to be higher."""
-    most = min(_MOST_OPTIMISM, _OPTIMISM * found.leverage)
+    most = min(_MOST_OPTIMISM, _OPTIMISM * found.selection_leverage)
     return math.expm1(most * min(1.0, (found.size - 1) / _OPTIMISTIC_NODES))
 
 

@@ -21,6 +21,8 @@ from gsgp_export.engine.large.tuning import Tuned, tune
 # The first student has this share of the ensemble's nodes, and each next this share of the last's.
 # Adam makes up for such a cut in this many moves, and for a much larger one hardly at all.
 _FIRST_SHARE, _SHRINK, _MOVES = 0.36, 0.6, 14
+# Beside much noise a student is close enough without this share of them.
+_SPARED = 0.45
 # More moves take up to about this factor off a student's distance. That is worth their time only
 # where it would let the first student stand in for an ensemble of over this many nodes.
 _MORE_MOVES, _MORE_GAIN, _SLOW_NODES = 70, 2.2, 2 * QUICK_NODES
@@ -83,9 +85,10 @@ def of_sizes(
     forest = _selected(pool, lessons.take(slice(round(_SELECTION_SHARE * rows))), settings, nodes)
     # The distance at which the front would take the first student in place of the ensemble.
     wanted = loss * ((1 + share_conceded(nodes, total)) ** 2 - 1) * (total > _SLOW_NODES)
+    moves = round(_MOVES * (1 - _SPARED * settings.prior.noisiness))
     while True:
         size, batch = limit.term_sizes(forest).sum(), lessons.take(slice(_rows_for(len(forest))))
-        tuned = _tuned(forest, batch, settings, _MOVES, size / total)
+        tuned = _tuned(forest, batch, settings, moves, size / total)
         student = _checked(tuned, size, check)
         if wanted < student.distance < _MORE_GAIN * wanted:
             tuned = _tuned(tuned.forest, batch, settings, _MORE_MOVES, size / total)
