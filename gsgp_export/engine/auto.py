@@ -79,6 +79,8 @@ def _with_small(
     # Only gates can be held monotone, so then the small search may offer just the constant.
     max_nodes = settings.max_nodes if problem.directions is None else 1
     rival = large.crossover.out_of_fold if large else None
+    # A student may have to fill the budget, so the small search must not use up its time.
+    students = large.students(math.inf) if large and settings.max_nodes else None
     allowed = SmallSettings(max_nodes, settings.functions, settings.effort, rival, seeks_laws)
     small = search_small(problem, folds, allowed, control, recorder)
     if seeks_laws and problem.directions is None:
@@ -87,26 +89,31 @@ def _with_small(
     if large is None:
         control.progress(1.0)
         return Outcome(recorder.history(), small)
-    candidates = [*_large_candidates(large, small, problem, max_nodes, recorder), *small]
+    candidates = [*_large_candidates(large, students, small, problem, recorder), *small]
     control.progress(1.0)
     return Outcome(recorder.history(), candidates, large.curve, large.checkpoint)
 
 
 def _large_candidates(
     large: Ensemble,
+    budgeted: list[Candidate] | None,
     small: Sequence[Candidate],
     problem: Problem,
-    max_nodes: int | None,
     recorder: Recorder,
 ) -> list[Candidate]:
-    """The linear model, then the students and the crossover, blended where that gains."""
+    """The linear model, then the students and the crossover, blended where that gains.
+
+    Under a node budget, the students have been made already.
+    """
     blender = best_blend(large.crossover, small, problem, recorder)
     whole = blender.child(large.crossover) if blender else large.crossover
     # Students must beat the small formulas, with the help that the blend gives their parent.
     gap = min((each.scored.loss(problem) for each in small), default=math.inf)
     gap -= whole.scored.loss(problem)
-    students = large.students(large.crossover.scored.loss(problem) + gap) if gap > 0 else []
+    students = budgeted or []
+    if budgeted is None and gap > 0:
+        students = large.students(large.crossover.scored.loss(problem) + gap)
     if not blender:
         return [*large.linear, *students, whole]
     # A student that fills a budget leaves no room for a second parent, so then it stays too.
-    return [*large.linear, *(students if max_nodes else []), *map(blender.child, students), whole]
+    return [*large.linear, *(budgeted or []), *map(blender.child, students), whole]

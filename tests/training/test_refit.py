@@ -5,6 +5,7 @@ import pytest
 from gsgp_export import load
 from gsgp_export.engine.folds import held_out_rows
 from gsgp_export.engine.refit import refit_candidates
+from gsgp_export.engine.small.search import search_small
 from gsgp_export.support.scores import rmse
 from tests.generated import noisy_surface, quick
 
@@ -109,3 +110,37 @@ def test_tuning_that_makes_the_default_worse_is_undone(monkeypatch):
     scored, saved = scored_and_saved(*nearly_exact_table(), effort=0.3)
     assert saved.n_nodes > 400
     assert saved.record == scored.record
+
+
+def test_a_student_that_fills_a_budget_is_as_good_after_the_refit():
+    X, y = nearly_exact_table()
+    y += 0.1 * np.random.default_rng(1).normal(size=len(y))
+    scored, saved = scored_and_saved(X, y, effort=0.3, max_nodes=2000)
+    assert saved.record.training.refitted
+    assert 1500 < saved.n_nodes <= 2000
+    assert rmse(saved.predict(X) - y) < 1.02 * rmse(scored.predict(X) - y)
+
+
+def test_a_student_stays_as_scored_if_the_refit_has_no_time(monkeypatch):
+    def late(candidates, history, before, problem, control):
+        control.deadline = -np.inf
+        return refit_candidates(candidates, history, before, problem, control)
+
+    monkeypatch.setattr("gsgp_export.training.refit.refit_candidates", late)
+    X, y = nearly_exact_table()
+    scored, saved = scored_and_saved(X, y, effort=0.3, max_nodes=2000)
+    assert saved.record.training.refitted
+    assert rmse(saved.predict(X) - scored.predict(X)) < 0.1 * rmse(scored.predict(X) - y)
+
+
+def test_a_small_search_that_uses_up_the_time_does_not_spoil_the_student(monkeypatch):
+    def slow(problem, folds, allowed, control, recorder):
+        found = search_small(problem, folds, allowed, control, recorder)
+        control.deadline = -np.inf
+        return found
+
+    X, y = nearly_exact_table()
+    estimator = quick(effort=0.3, max_nodes=2000, test_size=0)
+    in_time = rmse(estimator.fit(X, y).predict(X) - y)
+    monkeypatch.setattr("gsgp_export.engine.auto.search_small", slow)
+    assert rmse(estimator.fit(X, y).predict(X) - y) < 1.02 * in_time

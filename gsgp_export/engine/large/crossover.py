@@ -115,7 +115,7 @@ class Crossover:
         )
         return [*smaller, crossover]
 
-    def students(self, crossover: Candidate, rival_loss: float) -> list[Candidate]:
+    def students(self, crossover: Candidate, deadline: float, rival_loss: float) -> list[Candidate]:
         """Ever smaller ones, while they beat a smaller formula that has this loss.
 
         A student's loss is taken to be the crossover's, plus its distance from the crossover.
@@ -125,7 +125,7 @@ class Crossover:
         assert isinstance(source, Mixture)
         teacher = Teacher(source.parts, evolution.rows, problem, scaling, evolution.control.seed)
         loss, unit = self._origin.loss, self._unit
-        students = distil(teacher, evolution.settings(math.inf), max_nodes, loss)
+        students = distil(teacher, evolution.settings(deadline), max_nodes, loss)
         return [
             Candidate(
                 self._writer.student(individual),

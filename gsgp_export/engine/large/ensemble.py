@@ -1,6 +1,7 @@
 """The large model: lineages and a linear model, joined by geometric crossover."""
 
 import math
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from gsgp_export.engine.candidate import Candidate
 from gsgp_export.engine.folds import Folds, deal_folds
+from gsgp_export.engine.front import QUICK_NODES
 from gsgp_export.engine.large.budget import choose_budget
 from gsgp_export.engine.large.checkpoint import Checkpoint, write_checkpoint
 from gsgp_export.engine.large.crossover import Crossover
@@ -26,6 +28,8 @@ from gsgp_export.support.scores import CurvePoint
 
 # Test rows enough for a learning curve.
 _LOGGED_ROWS = 5000
+# Where a student is likely to fill a node budget, the lineages leave it the rest of a time limit.
+_LINEAGES_SHARE = 0.6
 
 
 class Ensemble(NamedTuple):
@@ -57,14 +61,16 @@ def grow_ensemble(
         return None
     budget, count = choose_budget(problem, scaling, settings)
     splits = _lineage_splits(problem, folds, len(old.saved) if old else count)
-    rows = scaled_batch(problem, scaling)
+    rows, now = scaled_batch(problem, scaling), time.monotonic()
+    needs_student = (settings.max_nodes or math.inf) < QUICK_NODES
+    end = now + _LINEAGES_SHARE * (deadline - now) if needs_student else deadline
     with workers(control.n_jobs, len(problem.target)) as run:
         evolution = _kind(problem, scaling)(
             rows, splits, budget, control, run, _logged(problem, scaling)
         )
         evolution.noise = old.noise if old else 1.0
         start = old.forests() if old else [initial_forest(rows)] * len(splits)
-        kept = evolution.evolve(start, old.generation if old else 0, deadline)
+        kept = evolution.evolve(start, old.generation if old else 0, end)
         members = evolution.finished(kept.members, deadline)
     sums, spread = None, problem.spread if problem.response else scaling.target_spread
     if isinstance(evolution, ReweightedEvolution):
@@ -77,7 +83,8 @@ def grow_ensemble(
     return Ensemble(
         linear,
         crossover,
-        partial(joined.students, crossover),
+        # Under a budget they come before the small search, which must keep its share of the time.
+        partial(joined.students, crossover, deadline if settings.max_nodes else math.inf),
         _curve(evolution, spread),
         write_checkpoint(scaling, folds.seed, kept.number, evolution.noise, forests),
         sums,

@@ -11,7 +11,7 @@ from gsgp_export.engine.large.evolution import Evolution
 from gsgp_export.engine.large.lineage import Individual, carried_on
 from gsgp_export.engine.large.recording import HistoryWriter
 from gsgp_export.engine.large.scaling import Scaling, Signal, scaled_batch
-from gsgp_export.engine.large.students.distillation import of_sizes
+from gsgp_export.engine.large.students.distillation import remade
 from gsgp_export.engine.large.students.teaching import Teacher
 from gsgp_export.engine.large.workers import workers
 from gsgp_export.engine.problem import Control, Problem
@@ -54,14 +54,9 @@ def refit_mixtures(
         ensemble = [(share, tuned[id(part)]) for share, part in taught[0].teacher]
         teacher = Teacher(ensemble, rows, problem, scaling, control.seed)
         settings = evolution.settings(control.deadline)
-        sizes = {
-            id(part): float(settings.limit.term_sizes(part.forest).sum())
-            for mixture in taught
-            for _, part in mixture.parts
-        }
-        keys = sorted(sizes, key=sizes.__getitem__, reverse=True)
-        students = of_sizes(teacher, settings, map(sizes.__getitem__, keys), origin.loss)
-        steps |= {key: writer.student(s.individual) for key, s in zip(keys, students, strict=True)}
+        old = [part for mixture in taught for _, part in mixture.parts]
+        new = remade(old, teacher, settings, origin.loss)
+        steps |= zip(map(id, old), map(writer.student, new), strict=True)
     terms = [[(share, steps[id(part)]) for share, part in mixture.parts] for mixture in mixtures]
     return [recorder.crossover(each) if len(each) > 1 else each[0][1] for each in terms]
 

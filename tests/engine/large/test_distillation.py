@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from gsgp_export.engine.large.lineage import Individual, initial_forest
 from gsgp_export.engine.large.pruning import SizeLimit
 from gsgp_export.engine.large.scaling import choose_scaling, scaled_batch
 from gsgp_export.engine.large.steps import Prior
+from gsgp_export.engine.large.students import distillation
 from gsgp_export.engine.large.students.teaching import Teacher
 from gsgp_export.engine.large.students.thinning import forward_selection, thinned
 from gsgp_export.engine.large.tuning import Schedule, tune
@@ -133,3 +136,17 @@ def test_a_students_validation_error_tells_what_it_loses():
     for student in students:
         stated = student.formula.validation_rmse**2 - whole.formula.validation_rmse**2
         assert 0.5 < stated / rmse(student.predict(PROBES) - whole.predict(PROBES)) ** 2 < 2
+
+
+def test_a_student_cut_to_its_budget_after_time_is_up_is_still_useful(monkeypatch):
+    def first_only(*arguments):
+        monkeypatch.setattr(distillation, "time", SimpleNamespace(time=lambda: np.inf))
+        return checked(*arguments)
+
+    checked, rng = distillation._checked, np.random.default_rng(0)
+    slopes, X = rng.normal(size=(12, 6)), rng.normal(size=(800, 6))
+    y = np.tanh(X @ slopes.T / 2).reshape(len(X), -1, 2).prod(axis=2).sum(axis=1)
+    monkeypatch.setattr(distillation, "_checked", first_only)
+    model = quick(effort=0.5, max_nodes=1500, test_size=0).fit(X, y).model_
+    assert 1200 < model.n_nodes <= 1500
+    assert rmse(model.predict(X) - y) < 0.35 * y.std()

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from functools import reduce
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def distil(
 
     Even if time is up, one of them is within `max_nodes`.
     """
-    total = settings.limit.term_sizes(_pooled(teacher.parts)).sum()
+    total = _total_size(teacher, settings)
     sizes = _sizes(total, max_nodes, settings.prior.directions is not None)
 
     def in_time() -> Iterator[float]:
@@ -68,10 +69,29 @@ def distil(
         if last > max_nodes:
             yield max_nodes
 
-    return of_sizes(teacher, settings, in_time(), loss)
+    return _of_sizes(teacher, settings, in_time(), loss)
 
 
-def of_sizes(
+def remade(
+    students: list[Individual], teacher: Teacher, settings: LineageSettings, loss: float
+) -> list[Individual]:
+    """Students of the same sizes from a new ensemble. Where time runs out, the old ones stay.
+
+    Each is reached by the same small cuts as at first, since Adam cannot make up for a large one.
+    """
+    limit, deadline = settings.limit, settings.schedule.deadline
+    wanted = [float(limit.term_sizes(student.forest).sum()) for student in students]
+    sizes: list[float] = []
+    for size in sorted(set(wanted), reverse=True):
+        start = sizes[-1] * _SHRINK if sizes else _first_size(_total_size(teacher, settings))
+        sizes += [size / _SHRINK**k for k in range(_cuts(start, size), -1, -1)]
+    in_time = takewhile(lambda _: time.time() < deadline, sizes)
+    made = zip(sizes, _of_sizes(teacher, settings, in_time, loss), strict=False)
+    tuned = {size: student.individual for size, student in made if time.time() < deadline}
+    return [tuned.get(size, old) for size, old in zip(wanted, students, strict=True)]
+
+
+def _of_sizes(
     teacher: Teacher, settings: LineageSettings, sizes: Iterator[float], loss: float
 ) -> Iterator[Student]:
     """A student within each of these falling sizes."""
@@ -96,18 +116,36 @@ def of_sizes(
         yield student
         if (nodes := next(sizes, None)) is None:
             return
-        forest, wanted = thinned(tuned, batch, limit._replace(nodes=nodes)), 0
+        # Thinning leaves gates for Adam to mend. Selection does not, so it serves when time is up.
+        if time.time() < settings.schedule.deadline:
+            forest = thinned(tuned, batch, limit._replace(nodes=nodes))
+        else:
+            forest = _selected(tuned.forest, batch, settings, nodes)
+        wanted = 0
 
 
 def _sizes(total: float, max_nodes: float, is_monotone: bool) -> list[float]:
     """The students' sizes, falling. They pass through `max_nodes` if the ensemble is larger."""
-    # A larger student takes long to tune and is still slow, so it is made only for a node budget.
-    first = min(_FIRST_SHARE * total, _ROOM * QUICK_NODES)
+    first = _first_size(total)
     fewest: float = _FEWEST_MONOTONE_NODES if is_monotone else _FEWEST_NODES
     start, fewest = (max_nodes, min(fewest, max_nodes)) if total > max_nodes else (first, fewest)
-    above = max(0, math.floor(math.log(start / first, _SHRINK)))
+    above = _cuts(first, start)
     below = math.floor(math.log(fewest / start, _SHRINK))
     return [start * _SHRINK**step for step in range(-above, below + 1)]
+
+
+def _total_size(teacher: Teacher, settings: LineageSettings) -> float:
+    return float(settings.limit.term_sizes(_pooled(teacher.parts)).sum())
+
+
+def _first_size(total: float) -> float:
+    """A larger student takes long to tune and is still slow, so it is made only for a budget."""
+    return min(_FIRST_SHARE * total, _ROOM * QUICK_NODES)
+
+
+def _cuts(start: float, end: float) -> int:
+    """How many whole cuts fit between two sizes."""
+    return max(0, math.floor(math.log(end / start, _SHRINK)))
 
 
 def _rows_for(trees: float) -> int:
