@@ -20,8 +20,9 @@ from gsgp_export.support.arrays import Bools, Floats
 _NEW_TREES, _GROWTH = 3, 0.25
 # Rows at a time in the last least squares, so that the trees' values stay in the cache.
 _BLOCK = 2048
-# The final tuning is not validated, so it takes a fraction of the learning rate.
-_FINISHING_MOVES, _FINISHING_RATE = 9, 0.35
+# The final tuning is not validated, so it takes a fraction of the learning rate. Noise spares
+# the last share of its moves.
+_FINISHING_MOVES, _FINISHING_RATE, _FINISHING_SPARED = 12, 0.35, 0.4
 # The final tuning has overshot if it multiplies the loss by more than this, which weight decay
 # alone may. It tries these shares of its learning rate.
 _OVERSHOOT, _RATES_TRIED = 1.03, (1, 0.1)
@@ -120,7 +121,8 @@ def finish(
     """Tune on rows that include the lineage's own validation fold, and set its steps from all."""
     schedule = settings.schedule
     rate = schedule.learning_rate * _FINISHING_RATE
-    schedule = schedule._replace(moves=_FINISHING_MOVES, learning_rate=rate)
+    moves = round(_FINISHING_MOVES * (1 - _FINISHING_SPARED * settings.prior.noisiness))
+    schedule = schedule._replace(moves=moves, learning_rate=rate)
     free = old.free & (np.abs(old.slopes) > _NEGLIGIBLE_SLOPE)
     free[..., -1] = old.free[..., -1]
     forest = Forest.of(old.signals, old.lines, old.slopes * free, free, old.depth, old.born)

@@ -12,7 +12,7 @@ from gsgp_export.support.arrays import Bools, Floats
 
 # A term stays if it removes this many times the noise's variance from the summed squared error.
 # That is laxer than AIC's 2, since averaging the lineages removes much of their variance.
-_LEAST_GAIN = 1.2
+_LEAST_GAIN = 1.0
 # Nodes in sympy's form: a gate's own, which holds its sum twice, and a weighted term's.
 _GATE_NODES, _TERM_NODES = 11, 2
 
