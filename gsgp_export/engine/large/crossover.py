@@ -15,7 +15,7 @@ from gsgp_export.engine.large.lineage import Individual
 from gsgp_export.engine.large.recording import HistoryWriter
 from gsgp_export.engine.large.scaling import Batch, Scaling
 from gsgp_export.engine.large.steps import Prior
-from gsgp_export.engine.large.students.distillation import distil
+from gsgp_export.engine.large.students.sizes import distil
 from gsgp_export.engine.large.students.teaching import Parts, Teacher
 from gsgp_export.engine.problem import Control, Problem
 from gsgp_export.engine.ridge import fit_ridge

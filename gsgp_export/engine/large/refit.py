@@ -11,7 +11,7 @@ from gsgp_export.engine.large.evolution import Evolution
 from gsgp_export.engine.large.lineage import Individual, carried_on
 from gsgp_export.engine.large.recording import HistoryWriter
 from gsgp_export.engine.large.scaling import Scaling, Signal, scaled_batch
-from gsgp_export.engine.large.students.distillation import remade
+from gsgp_export.engine.large.students.sizes import remade
 from gsgp_export.engine.large.students.teaching import Teacher
 from gsgp_export.engine.large.workers import workers
 from gsgp_export.engine.problem import Control, Problem

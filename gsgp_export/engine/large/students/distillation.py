@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator
 from functools import reduce
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -19,22 +18,18 @@ from gsgp_export.engine.large.students.teaching import Parts, Teacher
 from gsgp_export.engine.large.students.thinning import forward_selection, thinned
 from gsgp_export.engine.large.tuning import Tuned, tune
 
-# The first student has this share of the ensemble's nodes, and each next this share of the last's.
-# Adam makes up for such a cut in this many moves, and for a much larger one hardly at all.
-_FIRST_SHARE, _SHRINK, _MOVES = 0.36, 0.6, 14
+# The first student has at most this share of the ensemble's nodes.
+FIRST_SHARE = 0.36
+# Adam makes up for a cut in this many moves.
+_MOVES = 14
 # Beside much noise a student is close enough without this share of them.
 _SPARED = 0.45
 # More moves take up to about this factor off a student's distance. That is worth their time only
 # where it would let the first student stand in for an ensemble of over this many nodes.
 _MORE_MOVES, _MORE_GAIN, _SLOW_NODES = 70, 2.2, 2 * QUICK_NODES
-# This share of a quick formula's nodes is the student's, and the rest is for a small parent.
-_ROOM = 0.98
 # The first student starts close to its optimum, so it takes this share of the learning rate.
 # Smaller ones have further to go, and take up to the second share.
 _FIRST_RATE, _MOST_RATE = 0.2, 0.6
-# Below this the search for small formulas does better than gates. It offers no monotone formula, so
-# those go on down to about one tree.
-_FEWEST_NODES, _FEWEST_MONOTONE_NODES = 500, 25
 # A student learns from this many rows for each tree, and a move reads the third number for each.
 _ROWS_PER_TREE, _FEWEST_ROWS, _MOVE_ROWS_PER_TREE = 40, 600, 4
 # The share of the first student's rows on which its trees are selected.
@@ -51,47 +46,7 @@ class Student(NamedTuple):
     distance: float
 
 
-def distil(
-    teacher: Teacher, settings: LineageSettings, max_nodes: float, loss: float
-) -> Iterator[Student]:
-    """Ever smaller students of an ensemble that has this loss on the scaled target.
-
-    Even if time is up, one of them is within `max_nodes`.
-    """
-    total = _total_size(teacher, settings)
-    sizes = _sizes(total, max_nodes, settings.prior.directions is not None)
-
-    def in_time() -> Iterator[float]:
-        last = total
-        for size in sizes:
-            if time.time() < settings.schedule.deadline:
-                yield (last := size)
-        if last > max_nodes:
-            yield max_nodes
-
-    return _of_sizes(teacher, settings, in_time(), loss)
-
-
-def remade(
-    students: list[Individual], teacher: Teacher, settings: LineageSettings, loss: float
-) -> list[Individual]:
-    """Students of the same sizes from a new ensemble. Where time runs out, the old ones stay.
-
-    Each is reached by the same small cuts as at first, since Adam cannot make up for a large one.
-    """
-    limit, deadline = settings.limit, settings.schedule.deadline
-    wanted = [float(limit.term_sizes(student.forest).sum()) for student in students]
-    sizes: list[float] = []
-    for size in sorted(set(wanted), reverse=True):
-        start = sizes[-1] * _SHRINK if sizes else _first_size(_total_size(teacher, settings))
-        sizes += [size / _SHRINK**k for k in range(_cuts(start, size), -1, -1)]
-    in_time = takewhile(lambda _: time.time() < deadline, sizes)
-    made = zip(sizes, _of_sizes(teacher, settings, in_time, loss), strict=False)
-    tuned = {size: student.individual for size, student in made if time.time() < deadline}
-    return [tuned.get(size, old) for size, old in zip(wanted, students, strict=True)]
-
-
-def _of_sizes(
+def of_sizes(
     teacher: Teacher, settings: LineageSettings, sizes: Iterator[float], loss: float
 ) -> Iterator[Student]:
     """A student within each of these falling sizes."""
@@ -124,28 +79,9 @@ def _of_sizes(
         wanted = 0
 
 
-def _sizes(total: float, max_nodes: float, is_monotone: bool) -> list[float]:
-    """The students' sizes, falling. They pass through `max_nodes` if the ensemble is larger."""
-    first = _first_size(total)
-    fewest: float = _FEWEST_MONOTONE_NODES if is_monotone else _FEWEST_NODES
-    start, fewest = (max_nodes, min(fewest, max_nodes)) if total > max_nodes else (first, fewest)
-    above = _cuts(first, start)
-    below = math.floor(math.log(fewest / start, _SHRINK))
-    return [start * _SHRINK**step for step in range(-above, below + 1)]
-
-
-def _total_size(teacher: Teacher, settings: LineageSettings) -> float:
+def pooled_size(teacher: Teacher, settings: LineageSettings) -> float:
+    """The nodes of all the ensemble's terms."""
     return float(settings.limit.term_sizes(_pooled(teacher.parts)).sum())
-
-
-def _first_size(total: float) -> float:
-    """A larger student takes long to tune and is still slow, so it is made only for a budget."""
-    return min(_FIRST_SHARE * total, _ROOM * QUICK_NODES)
-
-
-def _cuts(start: float, end: float) -> int:
-    """How many whole cuts fit between two sizes."""
-    return max(0, math.floor(math.log(end / start, _SHRINK)))
 
 
 def _rows_for(trees: float) -> int:
@@ -156,7 +92,7 @@ def _tuned(
     forest: Forest, batch: Batch, settings: LineageSettings, moves: int, share: float
 ) -> Tuned:
     """`share` is the student's size over the ensemble's."""
-    rate = min(_MOST_RATE, _FIRST_RATE * math.sqrt(_FIRST_SHARE / share))
+    rate = min(_MOST_RATE, _FIRST_RATE * math.sqrt(FIRST_SHARE / share))
     schedule = settings.schedule._replace(
         moves=moves,
         learning_rate=rate * settings.schedule.learning_rate,
