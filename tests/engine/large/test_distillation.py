@@ -9,11 +9,12 @@ from gsgp_export.engine.large.pruning import SizeLimit
 from gsgp_export.engine.large.scaling import choose_scaling, scaled_batch
 from gsgp_export.engine.large.steps import Prior
 from gsgp_export.engine.large.students import distillation
+from gsgp_export.engine.large.students.distillation import of_sizes
 from gsgp_export.engine.large.students.teaching import Teacher
 from gsgp_export.engine.large.students.thinning import forward_selection, thinned
 from gsgp_export.engine.large.tuning import Schedule, tune
 from gsgp_export.support.scores import rmse
-from tests.engine.large.test_mathematics import random_forest_and_rows
+from tests.engine.large.test_mathematics import grown, random_forest_and_rows
 from tests.generated import problem_of, quick, write_csv
 
 RNG = np.random.default_rng(0)
@@ -150,3 +151,20 @@ def test_a_student_cut_to_its_budget_after_time_is_up_is_still_useful(monkeypatc
     model = quick(effort=0.5, max_nodes=1500, test_size=0).fit(X, y).model_
     assert 1200 < model.n_nodes <= 1500
     assert rmse(model.predict(X) - y) < 0.35 * y.std()
+
+
+def test_a_first_student_that_is_nearly_close_enough_is_made_again_and_closer(monkeypatch):
+    monkeypatch.setattr("gsgp_export.engine.large.students.distillation._SLOW_NODES", 0)
+    problem = problem_of(X, y)
+    scaling, parts, origin, _ = grown(problem)[1][-1].source
+    settings = origin.budget.settings._replace(prior=origin.prior)
+
+    def first(loss):
+        teacher = Teacher(parts, scaled_batch(problem, scaling), problem, scaling, 0)
+        return next(of_sizes(teacher, settings, iter([1500]), loss))
+
+    plain = first(loss=np.inf)
+    # A student may add 1% to the loss, which this one just misses.
+    gradual = first(loss=90 * plain.distance)
+    assert gradual.size <= 1500 and gradual.distance < 0.7 * plain.distance
+    assert first(loss=plain.distance).distance == plain.distance

@@ -12,7 +12,7 @@ from gsgp_export.engine.front import QUICK_NODES, share_conceded
 from gsgp_export.engine.large.forest import Forest
 from gsgp_export.engine.large.lineage import Individual, LineageSettings
 from gsgp_export.engine.large.monotone import step_signs
-from gsgp_export.engine.large.pruning import split
+from gsgp_export.engine.large.pruning import SizeLimit, split
 from gsgp_export.engine.large.scaling import Batch
 from gsgp_export.engine.large.students.teaching import Parts, Teacher
 from gsgp_export.engine.large.students.thinning import forward_selection, thinned
@@ -24,9 +24,12 @@ FIRST_SHARE = 0.36
 _MOVES = 14
 # Beside much noise a student is close enough without this share of them.
 _SPARED = 0.45
-# More moves take up to about this factor off a student's distance. That is worth their time only
-# where it would let the first student stand in for an ensemble of over this many nodes.
-_MORE_MOVES, _MORE_GAIN, _SLOW_NODES = 70, 2.2, 2 * QUICK_NODES
+# A gradual descent takes up to about this factor off the first student's distance. That is worth
+# its time only where the student could then stand in for an ensemble of over this many nodes.
+_GRADUAL_GAIN, _SLOW_NODES = 4, 2 * QUICK_NODES
+# It passes through these multiples of the student's size, on this many times the rows. It ends with
+# this many moves, and all its moves take this share of the learning rate.
+_GRADUAL_SIZES, _GRADUAL_ROWS, _LAST_MOVES, _GRADUAL_RATE = (1.9, 1.55, 1.25, 1), 3, 150, 0.4
 # The first student starts close to its optimum, so it takes this share of the learning rate.
 # Smaller ones have further to go, and take up to the second share.
 _FIRST_RATE, _MOST_RATE = 0.2, 0.6
@@ -57,17 +60,22 @@ def of_sizes(
     total = limit.term_sizes(pool).sum()
     rows = _rows_for(len(pool) * min(1, nodes / total))
     check, lessons = teacher.check_rows(_CHECK_ROWS), teacher.lessons(rows)
-    forest = _selected(pool, lessons.take(slice(round(_SELECTION_SHARE * rows))), settings, nodes)
+    selection = lessons.take(slice(round(_SELECTION_SHARE * rows)))
+    forest = _selected(pool, selection, settings, nodes)
     # The distance at which the front would take the first student in place of the ensemble.
     wanted = loss * ((1 + share_conceded(nodes, total)) ** 2 - 1) * (total > _SLOW_NODES)
     moves = round(_MOVES * (1 - _SPARED * settings.prior.noisiness))
     while True:
         size, batch = limit.term_sizes(forest).sum(), lessons.take(slice(_rows_for(len(forest))))
-        tuned = _tuned(forest, batch, settings, moves, size / total)
-        student = _checked(tuned, size, check)
-        if wanted < student.distance < _MORE_GAIN * wanted:
-            tuned = _tuned(tuned.forest, batch, settings, _MORE_MOVES, size / total)
-            student = _checked(tuned, size, check)
+        rate = min(_MOST_RATE, _FIRST_RATE * math.sqrt(FIRST_SHARE * total / size))
+        student = _checked(tuned := _tuned(forest, batch, settings, moves, rate), limit, check)
+        is_promising = wanted < student.distance < _GRADUAL_GAIN * wanted
+        if is_promising and time.time() < settings.schedule.deadline:
+            larger = _selected(pool, selection, settings, _GRADUAL_SIZES[0] * nodes)
+            more = teacher.lessons(_GRADUAL_ROWS * rows)
+            other = _descended(larger, more, settings, limit._replace(nodes=nodes), check, wanted)
+            if other and (rival := _checked(other, limit, check)).distance < student.distance:
+                tuned, batch, student = other, more, rival
         yield student
         if (nodes := next(sizes, None)) is None:
             return
@@ -77,6 +85,23 @@ def of_sizes(
         else:
             forest = _selected(tuned.forest, batch, settings, nodes)
         wanted = 0
+
+
+def _descended(
+    larger: Forest,
+    batch: Batch,
+    settings: LineageSettings,
+    limit: SizeLimit,
+    check: Batch,
+    wanted: float,
+) -> Tuned | None:
+    """The forest brought within the limit by small cuts. None if it starts beyond `wanted`."""
+    for multiple in _GRADUAL_SIZES[1:]:
+        tuned = _tuned(larger, batch, settings, _MOVES, _GRADUAL_RATE)
+        if multiple == _GRADUAL_SIZES[1] and _checked(tuned, limit, check).distance > wanted:
+            return None
+        larger = thinned(tuned, batch, limit._replace(nodes=multiple * limit.nodes))
+    return _tuned(larger, batch, settings, _LAST_MOVES, _GRADUAL_RATE)
 
 
 def pooled_size(teacher: Teacher, settings: LineageSettings) -> float:
@@ -89,10 +114,9 @@ def _rows_for(trees: float) -> int:
 
 
 def _tuned(
-    forest: Forest, batch: Batch, settings: LineageSettings, moves: int, share: float
+    forest: Forest, batch: Batch, settings: LineageSettings, moves: int, rate: float
 ) -> Tuned:
-    """`share` is the student's size over the ensemble's."""
-    rate = min(_MOST_RATE, _FIRST_RATE * math.sqrt(FIRST_SHARE / share))
+    """`rate` is a share of the lineages' learning rate."""
     schedule = settings.schedule._replace(
         moves=moves,
         learning_rate=rate * settings.schedule.learning_rate,
@@ -102,7 +126,8 @@ def _tuned(
     return tune(forest, batch, settings.prior._replace(freedom=1.0), schedule)
 
 
-def _checked(tuned: Tuned, size: float, check: Batch) -> Student:
+def _checked(tuned: Tuned, limit: SizeLimit, check: Batch) -> Student:
+    size = float(limit.term_sizes(tuned.forest).sum())
     individual = Individual(tuned.forest, tuned.solution.steps)
     errors = individual.predict(check) - check.target
     return Student(individual, size, float(np.average(errors**2, weights=check.sqrt_weights**2)))
