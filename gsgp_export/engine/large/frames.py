@@ -21,8 +21,11 @@ _LEAST_SPREAD = 0.25
 
 
 def local_moments(sensitivities: Floats, inputs: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each gate: its rows' total leverage, and each input's mean and variance under that."""
-    leverage = sensitivities * sensitivities
+    """For each gate: its rows' total leverage, and each input's mean and variance under that.
+
+    It uses up `sensitivities`.
+    """
+    leverage = np.square(sensitivities, out=sensitivities)
     sums = leverage @ inputs.T
     totals = sums[:, -1:] + TINY
     means = sums / totals

@@ -109,7 +109,8 @@ def _minibatches(
     shuffled = np.random.default_rng(int(forest.age.sum())).permutation(rows)
     parts = map(batch.take, np.array_split(shuffled, count))
     weighted = (part._replace(sqrt_weights=part.sqrt_weights * count**0.5) for part in parts)
-    return itertools.cycle(ProjectedLoss(forest, part, prior) for part in weighted)
+    # Each loss is made afresh, so that only one part's gates are held at a time.
+    return (ProjectedLoss(forest, part, prior) for part in itertools.cycle(weighted))
 
 
 def _moved(

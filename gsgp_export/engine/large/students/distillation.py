@@ -101,6 +101,8 @@ def _descended(
         if multiple == _GRADUAL_SIZES[1] and _checked(tuned, limit, check).distance > wanted:
             return None
         larger = thinned(tuned, batch, limit._replace(nodes=multiple * limit.nodes))
+        # Its gates' values are as large as those that the next tuning makes.
+        del tuned
     return _tuned(larger, batch, settings, _LAST_MOVES, _GRADUAL_RATE)
 
 
