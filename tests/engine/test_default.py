@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gsgp_export import GSGPRegressor
 from gsgp_export.engine.candidate import Candidate, Outcome, OutOfFold
 from gsgp_export.engine.folds import deal_folds
 from gsgp_export.engine.front import FrontPoint, _default, build_front
@@ -73,3 +74,14 @@ def test_error_is_conceded_for_reading_and_for_speed_and_hardly_otherwise(errors
         for size, e in errors.items()
     ]
     assert points[_default(points, PROBLEM)].size == default
+
+
+def test_a_short_formula_that_explains_an_even_table_stays_the_default():
+    sizes = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = rng.random((1000, 10))
+        y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3]
+        y += 5 * X[:, 4] + rng.standard_normal(1000)
+        sizes.append(GSGPRegressor(random_state=seed).fit(X, y).model_.n_nodes)
+    assert np.median(sizes) <= 100

@@ -21,9 +21,9 @@ from gsgp_export.support.arrays import Floats
 _EXACT, _EXACT_OUT_OF_FOLD = 3, 1e3
 # The best of many approximations does worse on new rows than its terms' penalties allow for, and
 # would displace a better large model. On public tables the logarithm of its loss is short by about
-# this share of its selection leverage, and at most 0.7. A formula of under 12 nodes was chosen from
-# fewer, and bears its share.
-_OPTIMISM, _MOST_OPTIMISM, _OPTIMISTIC_NODES = 0.15, 0.7, 12
+# (120 / rows)**2, or this share of its selection leverage if that is more, and at most 0.7. A
+# formula of under 12 nodes was chosen from fewer, and bears its share.
+_OPTIMISTIC_ROWS, _OPTIMISM, _MOST_OPTIMISM, _OPTIMISTIC_NODES = 120, 0.15, 0.7, 12
 POLE_NOTICE = (
     "The formula has a pole inside the training ranges. The law that was recovered needs it, "
     "so inputs near the pole give very large predictions."
@@ -67,7 +67,8 @@ def as_candidate(
 
 def _optimism(found: ValidatedForm) -> float:
     """The share by which an approximation's loss on new rows is likely to be higher."""
-    most = min(_MOST_OPTIMISM, _OPTIMISM * found.selection_leverage)
+    of_few_rows = (_OPTIMISTIC_ROWS / found.validator.sample.n_groups) ** 2
+    most = min(_MOST_OPTIMISM, max(of_few_rows, _OPTIMISM * found.selection_leverage))
     return math.expm1(most * min(1.0, (found.size - 1) / _OPTIMISTIC_NODES))
 
 

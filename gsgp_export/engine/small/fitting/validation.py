@@ -44,8 +44,8 @@ class ValidatedForm(NamedTuple):
     is_law: bool = False
     # Its weights are shrunk on purpose, so it is not to be tuned again.
     is_shrunk: bool = False
-    # How far choosing among shapes could bend it to single rows: the mean leverage of the rows that
-    # its constants rest on, times the statistic that the best useless term reaches.
+    # How far choosing among shapes could bend it to single rows: the excess leverage of the rows
+    # that its constants rest on, times the statistic that the best useless term reaches.
     selection_leverage: float = 0.0
 
 
@@ -79,6 +79,7 @@ class Validator:
                 found = self.with_errors(form, size, linearised.loss, residuals, bias)
                 leverages = _leverages(linearised)
                 leverage = float(leverages @ leverages) / max(1, len(linearised.basis))
+                leverage -= float(leverages.mean())
                 return found._replace(is_law=is_law, selection_leverage=leverage * chance)
         return self.with_errors(form, size, math.inf, np.full(len(self.checked), math.inf), 0)
 
